@@ -1,0 +1,52 @@
+//! Reading untyped objects without panics: whatever is missing or has another type reads as empty.
+
+use serde_json::{Map, Value};
+
+/// Accessors that take a dotted path of plain field names, such as `spec.template.spec`.
+pub(crate) trait Json {
+    /// The value there, or null.
+    fn at(&self, dotted: &str) -> &Value;
+
+    /// The map there, if there is one.
+    fn map_mut(&mut self, dotted: &str) -> Option<&mut Map<String, Value>>;
+
+    /// The string there, or `""`.
+    fn text(&self, dotted: &str) -> &str {
+        self.at(dotted).as_str().unwrap_or_default()
+    }
+
+    /// The items of the list there, or none.
+    fn items(&self, dotted: &str) -> &[Value] {
+        self.at(dotted).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.at("metadata.annotations")[key].as_str()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.at("metadata.labels")[key].as_str()
+    }
+
+    fn uid(&self) -> &str {
+        self.text("metadata.uid")
+    }
+
+    fn resource_version(&self) -> &str {
+        self.text("metadata.resourceVersion")
+    }
+
+    fn is_terminating(&self) -> bool {
+        !self.at("metadata.deletionTimestamp").is_null()
+    }
+}
+
+impl Json for Value {
+    fn at(&self, dotted: &str) -> &Value {
+        dotted.split('.').fold(self, |value, field| &value[field])
+    }
+
+    fn map_mut(&mut self, dotted: &str) -> Option<&mut Map<String, Value>> {
+        dotted.split('.').try_fold(self, |value, field| value.get_mut(field))?.as_object_mut()
+    }
+}

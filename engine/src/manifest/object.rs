@@ -1,0 +1,64 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FieldPath, Json, ObjectId, Origin};
+
+/// One desired object, and where it was written.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub(crate) id: ObjectId,
+    /// Always a map with `apiVersion`, `kind` and a `metadata` map.
+    pub(crate) body: Value,
+    pub(crate) origin: Origin,
+    /// Empty for plain manifests.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) component: String,
+    /// The fields whose values must never be printed or stored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) sensitive: Vec<FieldPath>,
+}
+
+impl Object {
+    pub(crate) fn new(body: Value, origin: Origin) -> Self {
+        let (group, _) = split_api_version(body.text("apiVersion"));
+        let id = ObjectId::new(group, body.text("kind"), body.text("metadata.namespace"), body.text("metadata.name"));
+        Self { id, body, origin, component: String::new(), sensitive: Vec::new() }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub(crate) fn api_version(&self) -> &str {
+        self.body.text("apiVersion")
+    }
+
+    /// Moves the object; an empty `namespace` makes it cluster-scoped.
+    pub(crate) fn set_namespace(&mut self, namespace: &str) {
+        self.id.namespace = namespace.into();
+        if let Some(metadata) = self.body.map_mut("metadata") {
+            match namespace {
+                "" => metadata.shift_remove("namespace"),
+                _ => metadata.insert("namespace".into(), namespace.into()),
+            };
+        }
+    }
+}
+
+/// Leaves out the body, which may hold secrets.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.origin)
+    }
+}
+
+/// `apps/v1` is `("apps", "v1")`, and `v1` is `("", "v1")`.
+pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
