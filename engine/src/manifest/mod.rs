@@ -3,6 +3,7 @@
 mod diagnostic;
 mod id;
 mod json;
+pub(crate) mod kinds;
 mod object;
 mod path;
 
