@@ -68,10 +68,18 @@ pub(crate) fn pod_spec(id: &ObjectId) -> Option<&'static str> {
 /// first whose leading field the items have applies.
 pub(crate) fn list_keys(list: &str) -> &'static [&'static [&'static str]] {
     match list {
-        "containers" | "initContainers" | "ephemeralContainers" | "env" | "volumes" | "imagePullSecrets"
-        | "secrets" | "webhooks" | "resourceClaims" | "schedulingGates" | "matchConditions" | "variables" => {
-            &[&["name"]]
-        }
+        "containers"
+        | "initContainers"
+        | "ephemeralContainers"
+        | "env"
+        | "volumes"
+        | "imagePullSecrets"
+        | "secrets"
+        | "webhooks"
+        | "resourceClaims"
+        | "schedulingGates"
+        | "matchConditions"
+        | "variables" => &[&["name"]],
         "ports" => &[&["containerPort", "protocol"], &["port", "protocol"]],
         "volumeMounts" => &[&["mountPath"]],
         "volumeDevices" => &[&["devicePath"]],

@@ -1,16 +1,25 @@
 //! Kubernetes objects as users write them: reading, writing, identity, and what is sensitive.
 
 mod diagnostic;
+mod files;
 mod id;
 mod json;
 pub(crate) mod kinds;
+pub(crate) mod limits;
+mod normalize;
 mod object;
 mod path;
+mod shape;
+mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Origin};
+pub(crate) use files::{read_bytes, read_contents, read_path};
 pub use id::ObjectId;
 pub(crate) use json::Json;
 pub use object::Object;
 pub(crate) use object::split_api_version;
-pub use path::{FieldPath, PathError};
 pub(crate) use path::Step;
+pub use path::{FieldPath, PathError};
+pub(crate) use shape::objects_of;
+pub use text::to_yaml;
+pub(crate) use text::{Document, Lines, LocatedDocument, parse_documents, parse_located_documents};

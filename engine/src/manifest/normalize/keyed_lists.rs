@@ -1,0 +1,91 @@
+//! Finds items that share a key in the lists that the server merges by key. It answers those with a bare 500.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::manifest::{Diagnostic, FieldPath, Object, ObjectId, Step, kinds};
+
+const POD_LISTS: [&str; 6] =
+    ["volumes", "imagePullSecrets", "resourceClaims", "schedulingGates", "hostAliases", "topologySpreadConstraints"];
+const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+const LISTS_IN_CONTAINERS: [&str; 4] = ["env", "ports", "volumeMounts", "volumeDevices"];
+
+pub(super) fn duplicates(object: &Object) -> Vec<Diagnostic> {
+    let mut errors = Vec::new();
+    for pattern in keyed_lists(&object.id) {
+        for path in expand(&pattern, &object.body) {
+            check(object, &path, &mut errors);
+        }
+    }
+    errors
+}
+
+/// Dotted paths, with `*` for every item. A name alone does not tell: a NetworkPolicy's `ports` are not keyed.
+fn keyed_lists(id: &ObjectId) -> Vec<String> {
+    let own: &[&str] = match id.group_kind() {
+        ("", "Service") => &["spec.ports"],
+        ("", "ServiceAccount") => &["secrets"],
+        ("admissionregistration.k8s.io", kind) => match kind {
+            "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
+                &["webhooks", "webhooks.*.matchConditions"]
+            }
+            "MutatingAdmissionPolicy" => &["spec.matchConditions"],
+            "ValidatingAdmissionPolicy" => &["spec.matchConditions", "spec.variables"],
+            _ => &[],
+        },
+        _ => &[],
+    };
+    let mut lists: Vec<String> = own.iter().chain(&["metadata.ownerReferences"]).map(ToString::to_string).collect();
+    if let Some(spec) = kinds::pod_spec(id) {
+        for containers in CONTAINER_LISTS {
+            lists.push(format!("{spec}.{containers}"));
+            lists.extend(LISTS_IN_CONTAINERS.map(|list| format!("{spec}.{containers}.*.{list}")));
+        }
+        lists.extend(POD_LISTS.map(|list| format!("{spec}.{list}")));
+    }
+    lists
+}
+
+fn expand(pattern: &str, body: &Value) -> Vec<FieldPath> {
+    pattern.split('.').fold(vec![FieldPath::default()], |paths, field| match field {
+        "*" => {
+            let items =
+                |path: FieldPath| (0..items_at(&path, body).len()).map(move |index| path.child(Step::Index(index)));
+            paths.into_iter().flat_map(items).collect()
+        }
+        _ => paths.iter().map(|path| path.child(Step::field(field))).collect(),
+    })
+}
+
+fn items_at<'a>(path: &FieldPath, body: &'a Value) -> &'a [Value] {
+    path.get(body).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn check(object: &Object, list: &FieldPath, errors: &mut Vec<Diagnostic>) {
+    let Some(Step::Field(name)) = list.steps().last() else { return };
+    let mut first_with_key = HashMap::new();
+    for (index, item) in items_at(list, &object.body).iter().enumerate() {
+        let Some(fields) = kinds::list_keys(name).iter().find(|fields| !item[fields[0]].is_null()) else { continue };
+        let value_of = |field: &str| match &item[field] {
+            Value::Null if field == "protocol" => "TCP".into(),
+            value => value.clone(),
+        };
+        let key: Vec<(String, Value)> = fields.iter().map(|field| (field.to_string(), value_of(field))).collect();
+        let first = *first_with_key.entry(key.clone()).or_insert(index);
+        if first == index {
+            continue;
+        }
+        let is_sensitive = fields.iter().any(|field| {
+            let path = list.child(Step::Any).child(Step::field(field));
+            object.sensitive.iter().any(|sensitive| sensitive.overlaps(&path))
+        });
+        let shared = if is_sensitive {
+            fields.join(" and ")
+        } else {
+            format!("key {}", FieldPath::default().child(Step::Key(key)))
+        };
+        let error = Diagnostic::new(format!("items {first} and {index} of `{list}` have the same {shared}"));
+        errors.push(error.help("remove or change one: the server cannot merge this list otherwise"));
+    }
+}

@@ -1,0 +1,72 @@
+//! A Secret's content. It is checked here because the server's errors quote the values.
+
+use base64::{
+    Engine, alphabet,
+    engine::{GeneralPurpose, GeneralPurposeConfig},
+};
+use serde_json::{Map, Value};
+
+use crate::manifest::{Diagnostic, FieldPath, Object, Step, shape::wrong_type};
+
+/// As lenient as the server's decoder.
+const BASE64: GeneralPurpose =
+    GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+
+const DATA: &str = "data";
+const STRING_DATA: &str = "stringData";
+
+/// Moves `stringData` into `data`, spelled as the server stores it, and marks each key sensitive. The server never
+/// stores `stringData`, so it would not remove a key that leaves it.
+pub(super) fn fold(secret: &mut Object) -> Vec<Diagnostic> {
+    let [data_path, string_data_path] = [DATA, STRING_DATA].map(|field| FieldPath::of(&[field]));
+    let mut data = Map::new();
+    let mut errors = Vec::new();
+    // In this order `stringData` wins, as on the server.
+    for field in [DATA, STRING_DATA] {
+        match &secret.body[field] {
+            Value::Null => {}
+            Value::Object(entries) => {
+                for (index, (key, value)) in entries.iter().enumerate() {
+                    match content(field, index, key, value) {
+                        Ok(bytes) => drop(data.insert(key.clone(), BASE64.encode(bytes).into())),
+                        Err(error) => errors.push(error),
+                    }
+                }
+            }
+            other => errors.push(wrong_type(field, "a map", other)),
+        }
+    }
+    if !errors.is_empty() {
+        secret.add_sensitive(data_path);
+        secret.add_sensitive(string_data_path);
+        return errors;
+    }
+    string_data_path.remove(&mut secret.body);
+    secret.sensitive.retain(|path| path.prefix(1) != string_data_path);
+    for key in data.keys() {
+        secret.add_sensitive(data_path.child(Step::field(key)));
+    }
+    if !data.is_empty() {
+        data_path.set(&mut secret.body, data.into());
+    }
+    errors
+}
+
+fn content(field: &str, index: usize, key: &str, value: &Value) -> Result<Vec<u8>, Diagnostic> {
+    // Such a key is not named: a typo such as `{password:hunter2}` makes a key of a value.
+    if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+        let error = Diagnostic::new(format!("key number {} of `{field}` is not a valid key", index + 1));
+        return Err(error.help("a key has only letters, digits, `-`, `_` and `.`"));
+    }
+    let path = || FieldPath::of(&[field, key]).to_string();
+    match value {
+        // The server stores null as an empty value.
+        Value::Null => Ok(Vec::new()),
+        Value::String(text) if field == STRING_DATA => Ok(text.clone().into_bytes()),
+        Value::String(text) => BASE64.decode(text.replace(['\r', '\n'], "")).map_err(|_| {
+            Diagnostic::new(format!("`{}` is not valid base64", path()))
+                .help("encode the value, or put it under `stringData` as it is")
+        }),
+        other => Err(wrong_type(&path(), "a string", other)),
+    }
+}

@@ -1,0 +1,96 @@
+//! YAML and JSON text to values and back. It reads as kubectl does, but refuses what kubectl would silently lose.
+
+mod builder;
+mod encoding;
+mod json;
+mod lines;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod write;
+mod yaml;
+
+use serde_json::Value;
+
+use self::builder::Builder;
+pub(crate) use self::lines::Lines;
+pub use self::write::to_yaml;
+use super::{Diagnostics, limits::MAX_DEPTH};
+
+/// One document that is neither empty nor null. It has no `Debug`, since it may hold secrets.
+pub(crate) struct Document {
+    pub(crate) value: Value,
+    /// Where its content starts.
+    pub(crate) line: usize,
+}
+
+/// A document that knows where its nodes were written.
+pub(crate) struct LocatedDocument {
+    pub(crate) value: Value,
+    pub(crate) lines: Lines,
+}
+
+/// The documents of the file called `name`. One with an error is reported and left out.
+pub(crate) fn parse_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<Document> {
+    let documents = parse(name, bytes, 0, diagnostics).into_iter();
+    documents.map(|LocatedDocument { value, lines }| Document { value, line: lines.start() }).collect()
+}
+
+/// Like [`parse_documents`], and records the line of every node, which is slower.
+pub(crate) fn parse_located_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<LocatedDocument> {
+    parse(name, bytes, MAX_DEPTH, diagnostics)
+}
+
+/// Records the lines of the nodes whose paths have at most `located_depth` steps.
+pub(super) fn parse(
+    name: &str,
+    bytes: &[u8],
+    located_depth: usize,
+    diagnostics: &mut Diagnostics,
+) -> Vec<LocatedDocument> {
+    let text = match encoding::decode(name, bytes) {
+        Ok(text) => text,
+        Err(error) => {
+            diagnostics.error(error);
+            return Vec::new();
+        }
+    };
+    let mut builder = Builder::new(name, located_depth, diagnostics);
+    for section in sections(&text) {
+        if builder.is_exhausted() {
+            break;
+        }
+        let read = if json::is_json(section.text) { json::read } else { yaml::read };
+        if let Err(error) = read(section, &mut builder) {
+            builder.abandon(error);
+        }
+    }
+    builder.into_documents()
+}
+
+/// The text between two `---` lines. Each is parsed alone, so a syntax error hides nothing in the next.
+#[derive(Clone, Copy)]
+struct Section<'a> {
+    text: &'a str,
+    lines_before: usize,
+}
+
+fn sections(text: &str) -> Vec<Section<'_>> {
+    let mut sections = Vec::new();
+    let (mut start, mut end, mut lines_before) = (0, 0, 0);
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        let after_marker = line.strip_prefix(encoding::BOM).unwrap_or(line).strip_prefix("---");
+        if let Some(rest) =
+            after_marker.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n', '#']))
+        {
+            sections.push(Section { text: &text[start..end], lines_before });
+            let rest = rest.trim_ascii();
+            // A marker line that has content stays, for the parser to judge.
+            let is_bare = rest.is_empty() || (rest.starts_with('#') && !rest.contains('\r'));
+            (start, lines_before) = if is_bare { (end + line.len(), index + 1) } else { (end, index) };
+        }
+        end += line.len();
+    }
+    sections.push(Section { text: &text[start..], lines_before });
+    sections
+}

@@ -1,0 +1,95 @@
+//! Feeds the YAML parser's events to the builder. No other file knows the parser.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+
+use super::{
+    Section,
+    builder::{Builder, Fatal, Place},
+    scalar::Scalar,
+};
+
+pub(super) fn read(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
+    let options = granit_parser::options! { emit_comments: false };
+    for event in Parser::new_from_str_with_options(section.text, options) {
+        let (event, span) = event.map_err(|error| syntax_error(&error, section, builder))?;
+        let line = section.lines_before + span.start.line();
+        let place = |anchor_id| Place { line, anchor: (anchor_id != 0).then_some(anchor_id) };
+        match event {
+            Event::Scalar { value, anchor_id, tag: Some(tag), .. } => tagged(&value, &tag, place(anchor_id), builder)?,
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, anchor_id, .. } => {
+                builder.scalar(Scalar::plain(&value), &value, place(anchor_id))?;
+            }
+            Event::Scalar { value, anchor_id, .. } => builder.scalar(Scalar::Text(&value), &value, place(anchor_id))?,
+            Event::SequenceStart { anchor_id, .. } => builder.open_list(place(anchor_id))?,
+            Event::MappingStart { anchor_id, .. } => builder.open_map(place(anchor_id))?,
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => builder.close()?,
+            Event::Alias { anchor_id, .. } => builder.alias(anchor_id, line)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn tagged(text: &str, tag: &Tag, place: Place, builder: &mut Builder) -> Result<(), Fatal> {
+    let standard = tag.suffix_in_namespace("tag:yaml.org,2002:");
+    let decoded;
+    let scalar = match (standard.as_deref(), Scalar::plain(text)) {
+        (Some("null"), scalar @ Scalar::Null)
+        | (Some("bool"), scalar @ Scalar::Bool(_))
+        | (Some("int" | "float"), scalar @ Scalar::Int(_))
+        | (Some("float"), scalar @ Scalar::Float(_))
+        | (Some("merge"), scalar @ Scalar::Merge) => scalar,
+        (Some(name @ ("null" | "bool" | "int" | "float")), _) => {
+            builder.reject(place.line, format!("the value does not fit its tag `!!{name}`"), "remove the tag");
+            Scalar::Text(text)
+        }
+        (Some("binary"), _) => {
+            let bytes = STANDARD.decode(text.replace(['\r', '\n'], ""));
+            decoded = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            if decoded.is_none() {
+                let help = "for a field that takes base64, such as a Secret's data, remove the tag";
+                builder.reject(place.line, "a `!!binary` value must be UTF-8 text in base64", help);
+            }
+            Scalar::Text(decoded.as_deref().unwrap_or(text))
+        }
+        // An unquoted `!hunter2` is a tag on nothing, which kubectl reads as an empty string.
+        (None, _) if text.is_empty() => {
+            builder.reject(
+                place.line,
+                "a value that starts with `!` is a YAML tag, and would be lost",
+                "quote the value",
+            );
+            Scalar::Text(text)
+        }
+        _ => Scalar::Text(text),
+    };
+    builder.scalar(scalar, text, place)
+}
+
+/// Quotes nothing from the source, which may be a Secret.
+fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal {
+    let marker = error.marker();
+    let line = section.lines_before + marker.line();
+    let cause = match error.kind() {
+        ErrorKind::RecursionLimitExceeded { .. } => return builder.too_deep(line),
+        ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+        ErrorKind::MismatchedFlowCollectionEnd { .. } => "mismatched brackets".into(),
+        ErrorKind::UnclosedFlowCollection { .. } => "unclosed bracket".into(),
+        kind => kind.to_string(),
+    };
+    let source = section.text.lines().nth(marker.line().saturating_sub(1)).unwrap_or_default();
+    let help = match error.kind() {
+        ErrorKind::UnknownAnchor { .. } => {
+            Some("quote a value that starts with `*`; an alias needs an anchor earlier in the same document")
+        }
+        _ if source.contains("${") => Some("quote a value that holds `${ }`"),
+        _ if source.contains("{{") => Some("if this is a template, render it first"),
+        _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
+        _ if section.text.starts_with('%') => Some("remove the `%` directive, which kubectl refuses too"),
+        ErrorKind::MappingValueNotAllowed { .. } => Some("check the indentation, and quote a value that holds `: `"),
+        _ => None,
+    };
+    let error = builder.diagnostic(line, format!("invalid YAML or JSON at column {}: {cause}", marker.col() + 1));
+    help.into_iter().fold(error, Fatal::help)
+}
