@@ -1,4 +1,5 @@
 //! The engine behind keelson: it compiles desired state into a graph of Kubernetes objects, diffs that against a
 //! cluster into a plan, and applies the plan in dependency order. It never prints.
 
+pub mod cluster;
 pub mod manifest;

@@ -110,6 +110,16 @@ impl FieldPath {
         self.prefix(self.0.len().saturating_sub(1))
     }
 
+    /// The steps that lead here from `ancestor`.
+    pub(crate) fn below(&self, ancestor: &Self) -> Self {
+        Self(self.0.iter().skip(ancestor.0.len()).cloned().collect())
+    }
+
+    /// Whether this is one of the fields that identify its list item.
+    pub(crate) fn is_item_key(&self) -> bool {
+        matches!(&self.0[..], [.., Step::Key(keys), Step::Field(name)] if keys.iter().any(|(key, _)| key == name))
+    }
+
     pub(crate) fn ends_with_field(&self, name: &str) -> bool {
         matches!(self.0.last(), Some(Step::Field(last)) if last == name)
     }

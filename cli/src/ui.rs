@@ -1,0 +1,67 @@
+//! The terminal: results go to stdout, everything else to stderr.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::error::CommandError;
+
+pub(crate) const RED: Style = AnsiColor::Red.on_default();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ui;
+
+impl Ui {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+
+    /// Prints a result as it is. A reader that has gone away, such as `head`, is no error.
+    pub(crate) fn result(&self, text: &str) -> Result<(), CommandError> {
+        let mut stdout = anstream::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(CommandError::new(format!("cannot write the output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn json(&self, value: &impl serde::Serialize) -> Result<(), CommandError> {
+        self.result(&(serde_json::to_string_pretty(value).map_err(CommandError::new)? + "\n"))
+    }
+
+    pub(crate) fn progress(&self, line: impl Display) {
+        let _ = writeln!(anstream::stderr(), "{line}");
+    }
+
+    pub(crate) fn warn(&self, warning: impl Display) {
+        self.labelled(YELLOW, "warning", warning);
+    }
+
+    pub(crate) fn error(&self, error: &CommandError) {
+        error.messages.iter().for_each(|message| self.labelled(RED, "error", message));
+        error.hints.iter().for_each(|hint| self.labelled(CYAN, "hint", hint));
+    }
+
+    fn labelled(&self, style: Style, label: &str, text: impl Display) {
+        self.progress(format_args!("{style}{label}:{style:#} {}", printable(&text.to_string())));
+    }
+}
+
+/// Text from a manifest or a cluster must not steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() && !matches!(c, '\n' | '\t') {
+            true => safe.extend(c.escape_default()),
+            false => safe.push(c),
+        }
+    }
+    safe
+}

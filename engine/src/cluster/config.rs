@@ -1,0 +1,125 @@
+//! Choosing the cluster and the user as kubectl does.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+/// Which cluster to talk to, and how hard.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ConnectOptions {
+    /// Without one: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    /// The user to impersonate.
+    pub impersonate: Option<String>,
+    pub impersonate_groups: Vec<String>,
+    /// The most requests in flight at once.
+    pub parallelism: usize,
+    /// The deadline of one attempt at one request.
+    pub request_timeout: Duration,
+}
+
+impl Default for ConnectOptions {
+    fn default() -> Self {
+        Self {
+            kubeconfig: None,
+            context: None,
+            impersonate: None,
+            impersonate_groups: Vec::new(),
+            parallelism: 32,
+            request_timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    #[error("no cluster is configured: there is no kubeconfig{}, and this is not a pod", at(.looked_in))]
+    NoKubeconfig { looked_in: Vec<PathBuf> },
+    #[error("cannot read the kubeconfig {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+    #[error("the kubeconfig has no current context; it has: {}", known.join(", "))]
+    NoContext { known: Vec<String> },
+    #[error("the kubeconfig has no context `{name}`; it has: {}", known.join(", "))]
+    UnknownContext { name: String, known: Vec<String> },
+    #[error("cannot use the kubeconfig: {0}")]
+    Unusable(String),
+}
+
+fn at(paths: &[PathBuf]) -> String {
+    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    if paths.is_empty() { String::new() } else { format!(" at {}", paths.join(" or ")) }
+}
+
+pub(super) struct Endpoint {
+    pub(super) context: String,
+    pub(super) server: String,
+    pub(super) namespace: String,
+}
+
+pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, Endpoint), ConnectError> {
+    let paths = candidates(options);
+    let mut merged: Option<Kubeconfig> = None;
+    // As in kubectl, only a file that was asked for by flag must exist.
+    for path in paths.iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
+        let next = read(path)?;
+        merged = Some(match merged {
+            Some(first) => first.merge(next).map_err(|error| ConnectError::Unusable(error.to_string()))?,
+            None => next,
+        });
+    }
+    let (mut config, context) = match merged {
+        Some(kubeconfig) => select(kubeconfig, options).await?,
+        None => match Config::incluster() {
+            Ok(config) if options.context.is_none() => (config, "in-cluster".into()),
+            _ => return Err(ConnectError::NoKubeconfig { looked_in: paths }),
+        },
+    };
+    if let Some(user) = &options.impersonate {
+        config.auth_info.impersonate = Some(user.clone());
+    }
+    if !options.impersonate_groups.is_empty() {
+        config.auth_info.impersonate_groups = Some(options.impersonate_groups.clone());
+    }
+    let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+    let endpoint = Endpoint { context, server, namespace: config.default_namespace.clone() };
+    Ok((config, endpoint))
+}
+
+fn candidates(options: &ConnectOptions) -> Vec<PathBuf> {
+    match (&options.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        (Some(path), _) => vec![path.clone()],
+        (None, Some(list)) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
+        (None, None) => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    }
+}
+
+fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
+    Kubeconfig::read_from(path).map_err(|error| {
+        let cause = match error {
+            KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
+            // The lines after the first quote the file, which holds credentials.
+            other => other.to_string().lines().next().unwrap_or_default().to_owned(),
+        };
+        ConnectError::Unreadable { path: path.into(), cause }
+    })
+}
+
+async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
+    let known: Vec<String> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
+    let name = options.context.clone().or_else(|| kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
+    let name = match name {
+        Some(name) if known.contains(&name) => name,
+        Some(name) => return Err(ConnectError::UnknownContext { name, known }),
+        None => return Err(ConnectError::NoContext { known }),
+    };
+    let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
+    let config = Config::from_custom_kubeconfig(kubeconfig, &selection).await;
+    Ok((config.map_err(|error| ConnectError::Unusable(error.to_string()))?, name))
+}

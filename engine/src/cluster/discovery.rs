@@ -1,0 +1,149 @@
+//! Which kinds the server has, and which it cannot speak for at the moment.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::future::try_join;
+use http::Method;
+use serde_json::Value;
+
+use super::{
+    Cluster, Failure,
+    request::{Request, segment},
+};
+use crate::manifest::{Json, kinds::Scope, split_api_version};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
+
+/// One kind at one API version.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Resource {
+    pub(crate) group: String,
+    pub(crate) version: String,
+    pub(crate) kind: String,
+    pub(crate) plural: String,
+    pub(crate) scope: Scope,
+}
+
+impl Resource {
+    pub(crate) fn new(api_version: &str, kind: &str, plural: &str, scope: Scope) -> Self {
+        let (group, version) = split_api_version(api_version);
+        Self { group: group.into(), version: version.into(), kind: kind.into(), plural: plural.into(), scope }
+    }
+
+    pub(crate) fn namespaces() -> Self {
+        Self::new("v1", "Namespace", "namespaces", Scope::Cluster)
+    }
+
+    /// A namespaced kind of the core group.
+    pub(crate) fn core(kind: &str, plural: &str) -> Self {
+        Self::new("v1", kind, plural, Scope::Namespaced)
+    }
+
+    pub(crate) fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+    }
+
+    /// An empty `namespace` stands for all of them.
+    pub(super) fn collection_path(&self, namespace: &str) -> String {
+        let (version, plural) = (segment(&self.version), segment(&self.plural));
+        let root = match self.group.as_str() {
+            "" => format!("/api/{version}"),
+            group => format!("/apis/{}/{version}", segment(group)),
+        };
+        match (self.scope, namespace) {
+            (Scope::Cluster, _) | (_, "") => format!("{root}/{plural}"),
+            _ => format!("{root}/namespaces/{}/{plural}", segment(namespace)),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Discovery {
+    /// By group and kind, the preferred version first.
+    kinds: BTreeMap<(String, String), Vec<Arc<Resource>>>,
+    /// The kinds that can be listed and deleted, and so go with their Namespace.
+    collectable: BTreeSet<(String, String)>,
+    /// The API versions whose server does not answer.
+    stale: BTreeSet<String>,
+}
+
+pub(crate) enum Served<'a> {
+    Yes(&'a Arc<Resource>),
+    /// The kind is served at these other versions only.
+    Elsewhere(&'a [Arc<Resource>]),
+    /// The group's server is down, so nothing is known.
+    Unavailable,
+    No,
+}
+
+impl Discovery {
+    pub(crate) fn find(&self, api_version: &str, kind: &str) -> Served<'_> {
+        let (group, version) = split_api_version(api_version);
+        let versions = self.versions(group, kind);
+        match versions.iter().find(|resource| resource.version == version) {
+            Some(resource) => Served::Yes(resource),
+            None if self.stale.contains(api_version) => Served::Unavailable,
+            None if !versions.is_empty() => Served::Elsewhere(versions),
+            None if self.stale.iter().any(|stale| split_api_version(stale).0 == group) => Served::Unavailable,
+            None => Served::No,
+        }
+    }
+
+    pub(crate) fn versions(&self, group: &str, kind: &str) -> &[Arc<Resource>] {
+        self.kinds.get(&(group.into(), kind.into())).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every kind that can be listed and deleted, at its preferred version.
+    pub(crate) fn collectable(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.collectable.iter().filter_map(|kind| self.kinds.get(kind)?.first())
+    }
+
+    pub(crate) fn unavailable(&self) -> impl Iterator<Item = &str> {
+        self.stale.iter().map(String::as_str)
+    }
+
+    fn add_groups(&mut self, list: &Value) -> Result<(), Failure> {
+        if list.text("kind") != "APIGroupDiscoveryList" {
+            return Err(Failure::Malformed("it has no aggregated discovery; keelson needs Kubernetes 1.27".into()));
+        }
+        for group in list.items("items") {
+            for version in group.items("versions") {
+                let api_version = format!("{}/{}", group.text("metadata.name"), version.text("version"));
+                let api_version = api_version.trim_start_matches('/');
+                if version.text("freshness") == "Stale" {
+                    self.stale.insert(api_version.into());
+                } else {
+                    version.items("resources").iter().for_each(|entry| self.add_resource(api_version, entry));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_resource(&mut self, api_version: &str, entry: &Value) {
+        let scope = if entry.text("scope") == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
+        let resource = Resource::new(api_version, entry.text("responseKind.kind"), entry.text("resource"), scope);
+        let kind = (resource.group.clone(), resource.kind.clone());
+        if ["list", "delete"].iter().all(|verb| entry.items("verbs").iter().any(|served| served == verb)) {
+            self.collectable.insert(kind.clone());
+        }
+        self.kinds.entry(kind).or_default().push(Arc::new(resource));
+    }
+}
+
+impl Cluster {
+    pub(crate) async fn discover(&self) -> Result<Discovery, Failure> {
+        let read = |path: &'static str| async move {
+            self.transport.send(&Request::new(Method::GET, path.into()).accept(AGGREGATED)).await?.json::<Value>()
+        };
+        let (core, groups) = try_join(read("/api"), read("/apis")).await?;
+        let mut discovery = Discovery::default();
+        discovery.add_groups(&core)?;
+        discovery.add_groups(&groups)?;
+        Ok(discovery)
+    }
+}

@@ -1,0 +1,134 @@
+//! Why a request failed, and what that does and does not prove.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::manifest::Json;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    #[error("cannot reach {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("cannot get credentials: {0}")]
+    Credentials(String),
+    #[error("{0}")]
+    Refused(Box<Refusal>),
+    #[error("the server's reply makes no sense: {0}")]
+    Malformed(String),
+}
+
+/// An answer of the server that is not a success.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub(crate) code: u16,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+    /// The name of the object that the refusal is about. Plain-text answers have none.
+    pub(crate) name: String,
+    /// That object's resource, such as `namespaces`.
+    pub(crate) resource: String,
+    pub(crate) causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cause {
+    pub(crate) reason: String,
+    /// In the server's spelling, such as `spec.ports[1].name`.
+    pub(crate) field: String,
+}
+
+impl Refusal {
+    pub(super) fn parse(code: u16, body: &[u8]) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let cause = |cause: &Value| Cause { reason: cause.text("reason").into(), field: cause.text("field").into() };
+        let message = match status.text("message") {
+            "" => format!("HTTP {code} {}", String::from_utf8_lossy(body).chars().take(200).collect::<String>().trim()),
+            message => message.into(),
+        };
+        Self {
+            code,
+            reason: status.text("reason").into(),
+            message,
+            name: status.text("details.name").into(),
+            resource: status.text("details.kind").into(),
+            causes: status.items("details.causes").iter().map(cause).collect(),
+        }
+    }
+
+    /// Most 500s are permanent: the server uses that code for unknown fields and oversized objects too.
+    pub(super) fn is_transient(&self) -> bool {
+        const STORAGE_TROUBLE: [&str; 5] = [
+            "etcdserver: request timed out",
+            "etcdserver: leader",
+            "etcdserver: no leader",
+            "too many requests",
+            "code = Unavailable",
+        ];
+        match self.code {
+            429 | 502..=504 => true,
+            500 => self.reason == "ServerTimeout" || STORAGE_TROUBLE.iter().any(|text| self.message.contains(text)),
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code {
+            401 => write!(f, "the server does not accept the credentials ({})", self.message),
+            _ => f.write_str(&self.message),
+        }
+    }
+}
+
+impl Failure {
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn code(&self) -> Option<u16> {
+        self.refusal().map(|refusal| refusal.code)
+    }
+
+    fn says(&self, text: &str) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.message.contains(text))
+    }
+
+    /// A version that is not served is a 404 too, but that one names no object.
+    pub(crate) fn proves_absence_of(&self, name: &str) -> bool {
+        self.refusal()
+            .is_some_and(|refusal| refusal.code == 404 && refusal.reason == "NotFound" && refusal.name == name)
+    }
+
+    /// The server has no such kind at that version, or not yet.
+    pub(crate) fn is_unserved(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.code == 404 && refusal.name.is_empty())
+    }
+
+    pub(crate) fn is_missing_namespace(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.code == 404 && refusal.resource == "namespaces")
+    }
+
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// An admission or conversion webhook could not be asked. One that answered "no" is something else.
+    pub(crate) fn is_webhook_down(&self) -> bool {
+        self.code() == Some(500) && (self.says("failed calling webhook") || self.says("conversion webhook"))
+    }
+
+    /// The object does not fit the schema that the server has at the moment.
+    pub(crate) fn is_schema_mismatch(&self) -> bool {
+        self.code() == Some(500) && self.says("failed to create typed patch object")
+    }
+}

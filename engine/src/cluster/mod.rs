@@ -1,0 +1,199 @@
+//! The only code that speaks to an API server.
+
+mod config;
+mod discovery;
+mod failure;
+mod list;
+mod request;
+mod transport;
+mod watch;
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::{Value, json};
+
+pub use config::{ConnectError, ConnectOptions};
+pub(crate) use discovery::{Discovery, Resource, Served};
+pub use failure::{Failure, Refusal};
+pub(crate) use list::{Detail, Listed, Query};
+use request::Request;
+use transport::Transport;
+pub(crate) use watch::WatchEvent;
+
+use crate::manifest::{Json, ObjectId};
+
+const MOST_PARALLELISM: usize = 1024;
+
+/// A connection to one cluster. Clones share it, and its limit on requests in flight.
+#[derive(Clone)]
+pub struct Cluster {
+    transport: Transport,
+    endpoint: Arc<config::Endpoint>,
+    parallelism: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Write,
+    DryRun,
+}
+
+/// What the server answered to a write.
+pub(crate) struct Reply {
+    pub(crate) object: Value,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// One object's address at one API version.
+#[derive(Clone, Copy)]
+pub(crate) struct Address<'a> {
+    pub(crate) resource: &'a Resource,
+    pub(crate) namespace: &'a str,
+    pub(crate) name: &'a str,
+    /// Such as `status`; empty for the object itself.
+    pub(crate) subresource: &'a str,
+}
+
+impl Resource {
+    pub(crate) fn named<'a>(&'a self, namespace: &'a str, name: &'a str) -> Address<'a> {
+        Address { resource: self, namespace, name, subresource: "" }
+    }
+
+    pub(crate) fn at<'a>(&'a self, id: &'a ObjectId) -> Address<'a> {
+        self.named(&id.namespace, &id.name)
+    }
+}
+
+impl Cluster {
+    /// Reads the kubeconfig and prepares credentials. It sends nothing yet.
+    pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let (config, endpoint) = config::load(options).await?;
+        let transport = Transport::new(config, options).await?;
+        Ok(Self {
+            transport,
+            endpoint: Arc::new(endpoint),
+            parallelism: options.parallelism.clamp(1, MOST_PARALLELISM),
+        })
+    }
+
+    /// The kubeconfig context, or `in-cluster`.
+    pub fn context(&self) -> &str {
+        &self.endpoint.context
+    }
+
+    pub fn server(&self) -> &str {
+        &self.endpoint.server
+    }
+
+    /// The context's namespace.
+    pub fn namespace(&self) -> &str {
+        &self.endpoint.namespace
+    }
+
+    pub(crate) fn parallelism(&self) -> usize {
+        self.parallelism
+    }
+
+    /// The same connection with room of its own, for requests that must not queue behind a busy apply.
+    pub(crate) fn priority_lane(&self) -> Self {
+        Self { transport: self.transport.with_own_limit(), ..self.clone() }
+    }
+
+    /// `None` only on proof that the object is absent.
+    pub(crate) async fn get(&self, address: Address<'_>) -> Result<Option<Value>, Failure> {
+        match self.transport.send(&Request::to(Method::GET, address)).await {
+            Ok(response) => response.json().map(Some),
+            Err(failure) if failure.proves_absence_of(address.name) => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// A forced server-side apply. Callers settle conflicts first, and pin what they saw with a resourceVersion.
+    pub(crate) async fn apply(
+        &self,
+        address: Address<'_>,
+        manager: &str,
+        body: &Value,
+        mode: Mode,
+    ) -> Result<Reply, Failure> {
+        let request = Request::to(Method::PATCH, address).param("force", "true").apply_body(body);
+        self.write(request, manager, mode).await
+    }
+
+    pub(crate) async fn create(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        manager: &str,
+        body: &Value,
+        mode: Mode,
+    ) -> Result<Reply, Failure> {
+        let request = Request::new(Method::POST, resource.collection_path(namespace));
+        self.write(request.param("fieldValidation", "Strict").body(request::JSON, body), manager, mode).await
+    }
+
+    /// Replaces the whole object, if it still has the resourceVersion in `body`.
+    pub(crate) async fn update(
+        &self,
+        address: Address<'_>,
+        manager: &str,
+        body: &Value,
+        mode: Mode,
+    ) -> Result<Reply, Failure> {
+        self.write(Request::to(Method::PUT, address).body(request::JSON, body), manager, mode).await
+    }
+
+    /// An RFC 7386 patch. A resourceVersion in it is a precondition.
+    pub(crate) async fn merge_patch(
+        &self,
+        address: Address<'_>,
+        manager: &str,
+        patch: &Value,
+        mode: Mode,
+    ) -> Result<Reply, Failure> {
+        self.write(Request::to(Method::PATCH, address).body("application/merge-patch+json", patch), manager, mode).await
+    }
+
+    /// Deletes the object with that uid and, in the background, what it owns. `options` adds to the DeleteOptions.
+    /// Returns the object if it lingers, and `None` if it is gone.
+    pub(crate) async fn delete(
+        &self,
+        address: Address<'_>,
+        uid: &str,
+        mut options: Value,
+    ) -> Result<Option<Value>, Failure> {
+        options["preconditions"]["uid"] = uid.into();
+        options["propagationPolicy"] = "Background".into();
+        match self.transport.send(&Request::to(Method::DELETE, address).body(request::JSON, &options)).await {
+            Ok(response) => response.json().map(|reply: Value| reply.is_terminating().then_some(reply)),
+            Err(failure) if failure.proves_absence_of(address.name) => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Whether the user may use `verb` there. An empty name asks about the whole collection.
+    pub(crate) async fn may(&self, verb: &str, address: Address<'_>) -> Result<bool, Failure> {
+        let Address { resource, namespace, name, .. } = address;
+        let review = json!({"spec": {"resourceAttributes": {
+            "verb": verb, "group": resource.group, "resource": resource.plural, "namespace": namespace, "name": name,
+        }}});
+        let request = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into());
+        let reply: Value = self.transport.send(&request.body(request::JSON, &review)).await?.json()?;
+        Ok(reply.at("status.allowed") == true)
+    }
+
+    /// The body of a path that is no object, such as `/readyz` or `/version`.
+    pub(crate) async fn read_path(&self, path: &str) -> Result<Vec<u8>, Failure> {
+        Ok(self.transport.send(&Request::new(Method::GET, path.into())).await?.body)
+    }
+
+    async fn write(&self, request: Request, manager: &str, mode: Mode) -> Result<Reply, Failure> {
+        let request = match mode {
+            Mode::Write => request,
+            Mode::DryRun => request.param("dryRun", "All"),
+        };
+        let response = self.transport.send(&request.param("fieldManager", manager)).await?;
+        Ok(Reply { object: response.json()?, warnings: response.warnings })
+    }
+}

@@ -1,0 +1,110 @@
+//! The HTTP stack under a connection, built anew when its credentials run out.
+
+use std::{net::IpAddr, time::Duration};
+
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::{
+    Client, Config,
+    client::{AuthError, Body, ConfigExt},
+};
+use tokio::sync::RwLock;
+use tower::{BoxError, ServiceBuilder};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+pub(super) struct Renewable {
+    config: Config,
+    /// The client, and how many came before it.
+    current: RwLock<(Client, u64)>,
+}
+
+impl Renewable {
+    pub(super) async fn new(mut config: Config) -> Result<Self, String> {
+        config.default_retry = false;
+        config.disable_compression = true;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        Ok(Self { current: RwLock::new((build(config.clone()).await?, 0)), config })
+    }
+
+    pub(super) async fn current(&self) -> (Client, u64) {
+        self.current.read().await.clone()
+    }
+
+    pub(super) fn is_renewable(&self) -> bool {
+        let user = &self.config.auth_info;
+        user.exec.is_some() || user.token_file.is_some() || user.auth_provider.is_some()
+    }
+
+    /// Fetches new credentials, unless another request has done so since `generation`.
+    pub(super) async fn renew(&self, generation: u64) -> Result<(), String> {
+        let mut current = self.current.write().await;
+        if current.1 == generation {
+            *current = (build(self.config.clone()).await?, generation + 1);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_loopback(config: &Config) -> bool {
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+async fn build(config: Config) -> Result<Client, String> {
+    // An exec plugin blocks while it runs.
+    let built = tokio::task::spawn_blocking(move || match config.proxy_url {
+        Some(_) => Client::try_from(config).map_err(explain),
+        None => multiplexed(&config),
+    });
+    built.await.map_err(|error| error.to_string())?
+}
+
+/// kube's own stack speaks HTTP/1.1 with Nagle's algorithm on, which costs a socket per request in flight.
+fn multiplexed(config: &Config) -> Result<Client, String> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let mut tls =
+        HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config().map_err(explain)?).https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        let name = name.clone().try_into().map_err(|_| format!("tls-server-name `{name}` is not a host name"))?;
+        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
+    }
+    let http: legacy::Client<_, Body> = legacy::Builder::new(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(KEEP_ALIVE)
+        .http2_keep_alive_timeout(KEEP_ALIVE)
+        .build(tls.enable_http1().enable_http2().wrap_connector(tcp));
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer().map_err(explain)?)
+        .layer(config.extra_headers_layer().map_err(explain)?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(Client::new(service, &config.default_namespace))
+}
+
+fn explain(error: kube::Error) -> String {
+    match error {
+        kube::Error::Auth(error) => describe(&error),
+        other => other.to_string(),
+    }
+}
+
+/// kube's own wording dumps the plugin's output, which may hold credentials.
+pub(super) fn describe(error: &AuthError) -> String {
+    match error {
+        AuthError::AuthExecRun { cmd, out } => {
+            format!("`{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr)).trim().into()
+        }
+        AuthError::AuthExecStart(cause) => format!("the credential plugin cannot be started: {cause}"),
+        AuthError::AuthExecParse(_) => "the credential plugin did not print an ExecCredential".into(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,206 @@
+//! Sending a request: the limit on requests in flight, deadlines, retries and fresh credentials.
+
+mod client;
+mod retry;
+
+use std::{
+    error::Error,
+    io::{self, Read},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{ConnectError, ConnectOptions, Failure, Refusal, request::Request};
+use client::Renewable;
+pub(super) use retry::backoff;
+use retry::{Contact, Setback};
+
+/// A server that has never answered gets this long, so that a wrong address fails quickly.
+const FIRST_CONTACT_DEADLINE: Duration = Duration::from_secs(8);
+
+#[derive(Clone)]
+pub(super) struct Transport {
+    shared: Arc<Shared>,
+    in_flight: Arc<Semaphore>,
+}
+
+struct Shared {
+    client: Renewable,
+    server: String,
+    compress: bool,
+    request_timeout: Duration,
+    has_answered: AtomicBool,
+}
+
+pub(super) struct Response {
+    pub(super) body: Vec<u8>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Response {
+    pub(super) fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Failure> {
+        parse(&self.body)
+    }
+}
+
+pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {
+    // serde's own message may quote the body, which may be a Secret.
+    serde_json::from_slice(body).map_err(|error| {
+        Failure::Malformed(format!("it is not the JSON that was expected (column {})", error.column()))
+    })
+}
+
+impl Transport {
+    pub(super) async fn new(config: kube::Config, options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let shared = Shared {
+            server: config.cluster_url.to_string().trim_end_matches('/').into(),
+            compress: !config.disable_compression && !client::is_loopback(&config),
+            client: Renewable::new(config).await.map_err(ConnectError::Unusable)?,
+            request_timeout: options.request_timeout,
+            has_answered: AtomicBool::new(false),
+        };
+        let in_flight = Semaphore::new(options.parallelism.clamp(1, Semaphore::MAX_PERMITS));
+        Ok(Self { shared: Arc::new(shared), in_flight: Arc::new(in_flight) })
+    }
+
+    pub(super) fn with_own_limit(&self) -> Self {
+        Self { shared: self.shared.clone(), in_flight: Arc::new(Semaphore::new(2)) }
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> Result<Response, Failure> {
+        self.retrying(|client| async move {
+            let (head, body) = self.open(&client, request, self.shared.compress).await?.into_parts();
+            let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
+            Ok(Response { body: self.read(&head.headers, body).await?, warnings })
+        })
+        .await
+    }
+
+    /// Opens a response whose body goes on for long. It counts as in flight only until its head has arrived.
+    pub(super) async fn stream(&self, request: &Request) -> Result<Body, Failure> {
+        self.retrying(|client| async move { Ok(self.open(&client, request, false).await?.into_body()) }).await
+    }
+
+    async fn retrying<T, F>(&self, attempt: impl Fn(kube::Client) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Setback>>,
+    {
+        // The permit is held through the pauses, so a server that sheds load sees fewer requests, not just later ones.
+        let _permit = self.in_flight.acquire().await;
+        let started = Instant::now();
+        let mut renewed = false;
+        let mut attempts = 0;
+        loop {
+            let (client, generation) = self.shared.client.current().await;
+            let deadline = match self.contact() {
+                Contact::Established => self.shared.request_timeout,
+                Contact::Never => self.shared.request_timeout.min(FIRST_CONTACT_DEADLINE),
+            };
+            let setback = match timeout(deadline, attempt(client)).await {
+                Ok(Ok(done)) => return Ok(done),
+                Ok(Err(setback)) => setback,
+                Err(_) => Setback::TimedOut(self.unreachable(format!("no answer within {deadline:?}"))),
+            };
+            if setback.may_be_expired_credentials() && !renewed && self.shared.client.is_renewable() {
+                renewed = true;
+                self.shared.client.renew(generation).await.map_err(Failure::Credentials)?;
+                continue;
+            }
+            attempts += 1;
+            match setback.pause(attempts, started.elapsed(), self.contact()) {
+                Some(pause) => sleep(pause).await,
+                None => return Err(setback.into_failure()),
+            }
+        }
+    }
+
+    fn contact(&self) -> Contact {
+        if self.shared.has_answered.load(Ordering::Relaxed) { Contact::Established } else { Contact::Never }
+    }
+
+    async fn open(
+        &self,
+        client: &kube::Client,
+        request: &Request,
+        gzip: bool,
+    ) -> Result<http::Response<Body>, Setback> {
+        let http = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.uri)
+            .header(header::USER_AGENT, concat!("keelson/", env!("CARGO_PKG_VERSION")))
+            .header(header::ACCEPT, request.accept)
+            .header(header::ACCEPT_ENCODING, if gzip { "gzip" } else { "identity" })
+            .header(header::CONTENT_TYPE, request.content_type)
+            .body(Body::from(request.body.clone()))
+            .map_err(|error| Setback::Permanent(self.unreachable(error.to_string())))?;
+        let response = client.send(http).await.map_err(|error| self.broken(&error))?;
+        self.shared.has_answered.store(true, Ordering::Relaxed);
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let refusal = Refusal::parse(head.status.as_u16(), &self.read(&head.headers, body).await?);
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let is_transient = refusal.is_transient();
+        let failure = Failure::Refused(Box::new(refusal));
+        Err(match is_transient {
+            true => Setback::Transient(failure, retry_after.map(Duration::from_secs)),
+            false => Setback::Permanent(failure),
+        })
+    }
+
+    async fn read(&self, headers: &HeaderMap, body: Body) -> Result<Vec<u8>, Setback> {
+        let bytes = body.collect().await.map_err(|error| self.broken(&error))?.to_bytes();
+        if headers.get(header::CONTENT_ENCODING).is_none_or(|encoding| encoding != "gzip") {
+            return Ok(bytes.into());
+        }
+        let mut plain = Vec::new();
+        match flate2::read::GzDecoder::new(&bytes[..]).read_to_end(&mut plain) {
+            Ok(_) => Ok(plain),
+            Err(error) => Err(Setback::Transient(Failure::Malformed(error.to_string()), None)),
+        }
+    }
+
+    fn broken(&self, error: &kube::Error) -> Setback {
+        if let kube::Error::Auth(error) = error {
+            return Setback::Permanent(Failure::Credentials(client::describe(error)));
+        }
+        let mut cause: &(dyn Error + 'static) = error;
+        // An io::Error skips its own payload when asked for its source.
+        while let Some(deeper) = match cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+            Some(payload) => Some(payload as &(dyn Error + 'static)),
+            None => cause.source(),
+        } {
+            cause = deeper;
+        }
+        match cause.downcast_ref::<rustls::Error>() {
+            Some(error @ (rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(_))) => {
+                Setback::Permanent(self.unreachable(format!("TLS: {error}")))
+            }
+            _ => Setback::Transient(self.unreachable(cause.to_string()), None),
+        }
+    }
+
+    fn unreachable(&self, cause: String) -> Failure {
+        Failure::Unreachable { server: self.shared.server.clone(), cause }
+    }
+}
+
+/// A header reads `299 - "text"`.
+fn warning_text(header: &http::HeaderValue) -> Option<String> {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.get(header.find('"')? + 1..header.rfind('"')?)?;
+    Some(quoted.replace("\\\"", "\"").replace("\\\\", "\\"))
+}

@@ -1,0 +1,83 @@
+//! Whether to try again, and when.
+
+use std::time::Duration;
+
+use crate::cluster::Failure;
+
+/// Long enough for an API server to restart.
+const PATIENCE: Duration = Duration::from_secs(60);
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+const MOST_ATTEMPTS: u32 = 40;
+const MOST_TIMEOUTS: u32 = 3;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// Whether the server has answered anything in this run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Contact {
+    Never,
+    Established,
+}
+
+/// How one attempt failed.
+pub(super) enum Setback {
+    Permanent(Failure),
+    /// With the server's `Retry-After`.
+    Transient(Failure, Option<Duration>),
+    TimedOut(Failure),
+}
+
+impl Setback {
+    /// How long to wait before the next attempt, or `None` to give up.
+    pub(super) fn pause(&self, attempts: u32, spent: Duration, contact: Contact) -> Option<Duration> {
+        let patience = if contact == Contact::Never { FIRST_CONTACT_PATIENCE } else { PATIENCE };
+        let in_time = spent < patience && attempts < MOST_ATTEMPTS;
+        match self {
+            Self::Permanent(_) => None,
+            Self::Transient(_, asked) => {
+                in_time.then(|| asked.unwrap_or_default().min(LONGEST_RETRY_AFTER) + backoff(attempts))
+            }
+            Self::TimedOut(_) => {
+                (in_time || (contact == Contact::Established && attempts < MOST_TIMEOUTS)).then(|| backoff(attempts))
+            }
+        }
+    }
+
+    pub(super) fn may_be_expired_credentials(&self) -> bool {
+        matches!(self, Self::Permanent(failure) if failure.code() == Some(401))
+    }
+
+    pub(super) fn into_failure(self) -> Failure {
+        let (Self::Permanent(failure) | Self::Transient(failure, _) | Self::TimedOut(failure)) = self;
+        failure
+    }
+}
+
+/// Doubles from 50 ms to 3.2 s. Half of it is random, so that clients that failed together do not return together.
+pub(in crate::cluster) fn backoff(attempts: u32) -> Duration {
+    Duration::from_millis(25 << attempts.clamp(1, 7)).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure() -> Failure {
+        Failure::Malformed(String::new())
+    }
+
+    #[test]
+    fn retries_end_sooner_for_a_server_that_never_answered() {
+        let setback = Setback::Transient(failure(), None);
+        assert!(setback.pause(3, Duration::from_secs(5), Contact::Established).is_some());
+        assert!(setback.pause(3, Duration::from_secs(5), Contact::Never).is_none());
+        assert!(setback.pause(3, Duration::from_secs(61), Contact::Established).is_none());
+        assert!(Setback::Permanent(failure()).pause(1, Duration::ZERO, Contact::Established).is_none());
+    }
+
+    #[test]
+    fn the_pause_is_at_least_what_the_server_asked_for() {
+        let asked = Duration::from_secs(4);
+        let pause = Setback::Transient(failure(), Some(asked)).pause(1, Duration::ZERO, Contact::Established);
+        assert!(pause.is_some_and(|pause| pause > asked));
+    }
+}
