@@ -33,6 +33,13 @@ pub(super) struct Builder<'a> {
     draft: Draft,
 }
 
+/// How much had been found when a section began.
+pub(super) struct Checkpoint {
+    documents: usize,
+    errors: usize,
+    warnings: usize,
+}
+
 /// The document being read.
 #[derive(Default)]
 struct Draft {
@@ -68,6 +75,18 @@ impl<'a> Builder<'a> {
 
     pub(super) fn into_documents(self) -> Vec<LocatedDocument> {
         self.documents
+    }
+
+    pub(super) fn checkpoint(&self) -> Checkpoint {
+        let Diagnostics { errors, warnings } = &*self.diagnostics;
+        Checkpoint { documents: self.documents.len(), errors: errors.len(), warnings: warnings.len() }
+    }
+
+    pub(super) fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.draft = Draft::default();
+        self.documents.truncate(checkpoint.documents);
+        self.diagnostics.errors.truncate(checkpoint.errors);
+        self.diagnostics.warnings.truncate(checkpoint.warnings);
     }
 
     pub(super) fn is_exhausted(&self) -> bool {

@@ -133,6 +133,14 @@ fn documents_are_split_and_merged() {
 }
 
 #[test]
+fn slips_that_kubectl_forgives_are_read() {
+    let text = "z: 0\n...\né: [-f, -]\nb: \"it\\'s \\\\'\"#note\nc: |#note\n  [-]#\n";
+    assert_eq!(values(text), [json!({"z": 0}), json!({"é": ["-f", "-"], "b": "it's \\'", "c": "[-]#\n"})]);
+    let errors = errors("a: .inf\nb: [-]\nc: \"\\q\"");
+    assert_eq!(errors.lines().filter_map(|line| line.strip_prefix("f:")?.get(..1)).collect::<Vec<_>>(), ["1", "3"]);
+}
+
+#[test]
 fn utf16_needs_a_byte_order_mark() {
     for encode in [u16::to_le_bytes, u16::to_be_bytes] {
         let bytes: Vec<u8> = "\u{feff}a: é😀\r\n".encode_utf16().flat_map(encode).collect();

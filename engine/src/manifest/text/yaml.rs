@@ -1,7 +1,9 @@
 //! Feeds the YAML parser's events to the builder. No other file knows the parser.
 
+use std::ops::Range;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::{
     Section,
@@ -9,9 +11,58 @@ use super::{
     scalar::Scalar,
 };
 
+/// Each repair parses the section again.
+const MAX_REPAIRS: usize = 100;
+
 pub(super) fn read(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
-    let options = granit_parser::options! { emit_comments: false };
-    for event in Parser::new_from_str_with_options(section.text, options) {
+    let checkpoint = builder.checkpoint();
+    feed(section, builder).or_else(|error| {
+        let text = repaired(section.text).ok_or(error)?;
+        builder.rewind(checkpoint);
+        feed(Section { text: &text, ..section }, builder)
+    })
+}
+
+fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false })
+}
+
+/// Rewrites what kubectl accepts and the YAML standard does not, keeping the lines. `None` if there is no such thing.
+fn repaired(original: &str) -> Option<String> {
+    let mut text = original.to_owned();
+    for _ in 0..MAX_REPAIRS {
+        let error = parser(&text).find_map(Result::err);
+        let Some((range, replacement)) = error.and_then(|error| repair(&text, &error)) else { break };
+        text.replace_range(range, replacement);
+    }
+    (text != original).then_some(text)
+}
+
+fn repair(text: &str, error: &ScanError) -> Option<(Range<usize>, &'static str)> {
+    let at = error.marker().byte_offset()?;
+    let rest = text.get(at..)?;
+    match error.kind() {
+        // `"value"#comment`
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => Some((at..at, " ")),
+        // `[-f, -]`
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => Some((at..at + 1, "'-'")),
+        // `"it\'s"`
+        ErrorKind::UnknownQuotedScalarEscape => {
+            let mut bytes = rest.strip_prefix('"')?.bytes().zip(at + 1..);
+            loop {
+                match bytes.next()? {
+                    (b'"', _) => return None,
+                    (b'\\', offset) if bytes.next()?.0 == b'\'' => return Some((offset..offset + 1, "")),
+                    _ => {}
+                }
+            }
+        }
+        _ => None,
+    }
+}
+
+fn feed(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
+    for event in parser(section.text) {
         let (event, span) = event.map_err(|error| syntax_error(&error, section, builder))?;
         let line = section.lines_before + span.start.line();
         let place = |anchor_id| Place { line, anchor: (anchor_id != 0).then_some(anchor_id) };
@@ -72,7 +123,7 @@ fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal
     let marker = error.marker();
     let line = section.lines_before + marker.line();
     let cause = match error.kind() {
-        ErrorKind::RecursionLimitExceeded { .. } => return builder.too_deep(line),
+        ErrorKind::RecursionLimitExceeded => return builder.too_deep(line),
         ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
         ErrorKind::MismatchedFlowCollectionEnd { .. } => "mismatched brackets".into(),
         ErrorKind::UnclosedFlowCollection { .. } => "unclosed bracket".into(),
@@ -80,14 +131,14 @@ fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal
     };
     let source = section.text.lines().nth(marker.line().saturating_sub(1)).unwrap_or_default();
     let help = match error.kind() {
-        ErrorKind::UnknownAnchor { .. } => {
+        ErrorKind::UnknownAnchor => {
             Some("quote a value that starts with `*`; an alias needs an anchor earlier in the same document")
         }
         _ if source.contains("${") => Some("quote a value that holds `${ }`"),
         _ if source.contains("{{") => Some("if this is a template, render it first"),
         _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
         _ if section.text.starts_with('%') => Some("remove the `%` directive, which kubectl refuses too"),
-        ErrorKind::MappingValueNotAllowed { .. } => Some("check the indentation, and quote a value that holds `: `"),
+        ErrorKind::MappingValueNotAllowed => Some("check the indentation, and quote a value that holds `: `"),
         _ => None,
     };
     let error = builder.diagnostic(line, format!("invalid YAML or JSON at column {}: {cause}", marker.col() + 1));
