@@ -2,4 +2,6 @@
 //! cluster into a plan, and applies the plan in dependency order. It never prints.
 
 pub mod cluster;
+mod graph;
 pub mod manifest;
+mod ready;

@@ -9,6 +9,7 @@ pub(crate) mod limits;
 mod normalize;
 mod object;
 mod path;
+mod policy;
 mod shape;
 mod text;
 
@@ -20,6 +21,10 @@ pub use object::Object;
 pub(crate) use object::split_api_version;
 pub(crate) use path::Step;
 pub use path::{FieldPath, PathError};
+pub(crate) use policy::{
+    Dependency, Hook, Phase, Policy, ReadyRule, Removal, Replace, Role, Side, Update, Wait, is_hook, is_keep_key,
+    keep_marker,
+};
 pub(crate) use shape::objects_of;
 pub use text::to_yaml;
 pub(crate) use text::{Document, Lines, LocatedDocument, parse_documents, parse_located_documents};

@@ -1,0 +1,221 @@
+//! Orders objects after the webhooks and admission policies that intercept them, without starving a webhook's backend
+//! of what it needs to start.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{
+    Dag, Link, Reason,
+    index::{Backend, GroupKind, Index, pod_labels},
+    references::{self, SECRET},
+    selector::{self, Label},
+};
+use crate::manifest::{Json, Object, kinds};
+
+const ADMISSION: &str = "admissionregistration.k8s.io";
+
+/// Each webhook, with the node of its configuration.
+pub(super) fn webhooks<'a>(index: &Index<'a>) -> impl Iterator<Item = (usize, &'a Value)> {
+    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
+        .into_iter()
+        .flat_map(|kind| index.of_kind((ADMISSION, kind)))
+        .flat_map(|(node, object)| object.body.items("webhooks").iter().map(move |webhook| (node, webhook)))
+}
+
+/// Each admission policy binding whose policy is in the input, with that policy.
+pub(super) fn policy_bindings(index: &Index) -> Vec<(usize, usize)> {
+    let mut pairs = Vec::new();
+    for (binding_kind, policy_kind) in [
+        ("MutatingAdmissionPolicyBinding", "MutatingAdmissionPolicy"),
+        ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"),
+    ] {
+        for (binding, object) in index.of_kind((ADMISSION, binding_kind)) {
+            let policy = index.find((ADMISSION, policy_kind), "", object.body.text("spec.policyName"));
+            pairs.extend(policy.map(|policy| (binding, policy)));
+        }
+    }
+    pairs
+}
+
+struct Interceptor<'a> {
+    node: usize,
+    rules: &'a [Value],
+    /// Each holds selectors, and perhaps rules, that narrow the match.
+    filters: Vec<&'a Value>,
+    backend: Option<Backend<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Match {
+    /// By a wildcard, or through the pods that the object makes.
+    Incidental,
+    Named,
+}
+
+pub(super) fn order(index: &Index, dag: &mut Dag) {
+    let interceptors = interceptors(index);
+    // One backend may need another, as when its certificate comes from an issuer with a webhook of its own.
+    let homes: HashSet<&str> = interceptors.iter().filter_map(|it| Some(it.backend.as_ref()?.namespace)).collect();
+    let (mut named, mut bootstrap, mut incidental) = (Vec::new(), Vec::new(), Vec::new());
+    for interceptor in &interceptors {
+        let lacks_secret = interceptor.workloads().iter().any(|workload| lacks_secret(index, *workload));
+        for (node, how) in interceptor.intercepted(index) {
+            let object = &index.objects[node];
+            let namespace = object.id.namespace.as_str();
+            let in_doubt = how == Match::Incidental || (lacks_secret && !kinds::is_custom(&object.id));
+            let nearby = interceptor.backend.is_some() && (namespace.is_empty() || homes.contains(namespace));
+            if in_doubt && nearby && may_support_a_backend(object) {
+                bootstrap.push(Link::exists(interceptor.node, node, Reason::Bootstrap));
+            } else if how == Match::Named {
+                named.push((node, interceptor));
+            } else {
+                incidental.push((node, interceptor));
+            }
+        }
+    }
+    wait_for(&named, dag);
+    dag.admit(bootstrap);
+    wait_for(&incidental, dag);
+}
+
+fn wait_for(intercepted: &[(usize, &Interceptor)], dag: &mut Dag) {
+    dag.admit(intercepted.iter().map(|(node, by)| Link::exists(*node, by.node, Reason::Webhook)).collect());
+    // An object that has to precede the configuration has no call to wait for its backend.
+    let later = intercepted.iter().filter(|(node, by)| dag.has_edge(*node, by.node));
+    let servers = later.flat_map(|(node, by)| by.workloads().iter().map(|it| Link::ready(*node, *it, Reason::Server)));
+    dag.admit(servers.collect());
+}
+
+fn interceptors<'a>(index: &Index<'a>) -> Vec<Interceptor<'a>> {
+    let webhooks = webhooks(index).map(|(node, webhook)| Interceptor {
+        node,
+        rules: webhook.items("rules"),
+        filters: vec![webhook],
+        backend: index.backend(webhook.at("clientConfig.service")),
+    });
+    let policies = policy_bindings(index).into_iter().map(|(node, policy)| {
+        let constraints = index.objects[policy].body.at("spec.matchConstraints");
+        let filters = vec![constraints, index.objects[node].body.at("spec.matchResources")];
+        Interceptor { node, rules: constraints.items("resourceRules"), filters, backend: None }
+    });
+    webhooks.chain(policies).collect()
+}
+
+/// Whether the workload uses a Secret that something other than the input has to make.
+fn lacks_secret(index: &Index, workload: usize) -> bool {
+    let object = &index.objects[workload];
+    references::of(object)
+        .iter()
+        .any(|it| it.kind == SECRET && index.find(SECRET, &object.id.namespace, it.name).is_none())
+}
+
+fn may_support_a_backend(Object { id, .. }: &Object) -> bool {
+    id.is_crd()
+        || kinds::is_custom(id)
+        || kinds::pod_spec(id).is_some()
+        || matches!(
+            id.group_kind(),
+            ("", "ConfigMap" | "Secret" | "Service" | "ServiceAccount")
+                | ("rbac.authorization.k8s.io", _)
+                | ("networking.k8s.io", "NetworkPolicy")
+        )
+}
+
+/// A write, as admission sees it.
+struct Request<'a> {
+    group: &'a str,
+    resource: &'a str,
+    object: &'a Object,
+    labels: &'a Value,
+}
+
+impl Interceptor<'_> {
+    fn workloads(&self) -> &[usize] {
+        self.backend.as_ref().map_or(&[], |backend| &backend.workloads)
+    }
+
+    fn intercepted(&self, index: &Index) -> Vec<(usize, Match)> {
+        let mut found = Vec::new();
+        let covers = |group, resource: &str| self.rules.iter().any(|rule| covers_resource(rule, group, resource));
+        let covers_pods = covers("", "pods");
+        // The server never sends its admission configuration through admission.
+        for (kind, nodes) in index.kinds().filter(|((group, _), _)| *group != ADMISSION) {
+            let (group, resource) = (kind.0, &resource_name(index, kind));
+            if !covers_pods && !covers(group, resource) {
+                continue;
+            }
+            for (node, object) in nodes.iter().map(|node| (*node, &index.objects[*node])) {
+                let labels = object.body.at("metadata.labels");
+                let through_pods = || {
+                    let pod = Request { group: "", resource: "pods", object, labels: pod_labels(object)? };
+                    self.matches(index, &pod).map(|_| Match::Incidental)
+                };
+                let how = self.matches(index, &Request { group, resource, object, labels }).or_else(through_pods);
+                found.extend(how.map(|how| (node, how)));
+            }
+        }
+        found
+    }
+
+    fn matches(&self, index: &Index, request: &Request) -> Option<Match> {
+        let how = self.rules.iter().filter_map(|rule| rule_match(rule, request)).max()?;
+        self.filters.iter().all(|filter| passes(index, filter, request)).then_some(how)
+    }
+}
+
+fn passes(index: &Index, filter: &Value, request: &Request) -> bool {
+    let any_of = |rules: &[Value]| rules.iter().any(|rule| rule_match(rule, request).is_some());
+    let id = &request.object.id;
+    let namespace = if id.is_namespace() { &id.name } else { &id.namespace };
+    let namespace_label = |key: &str| match index.find(("", "Namespace"), "", namespace) {
+        _ if key == "kubernetes.io/metadata.name" => Label::Is(namespace),
+        Some(node) => Label::of(index.objects[node].body.at("metadata.labels"), key),
+        None => Label::Unknown,
+    };
+    (filter.items("resourceRules").is_empty() || any_of(filter.items("resourceRules")))
+        && !any_of(filter.items("excludeResourceRules"))
+        && selector::may_match(&filter["objectSelector"], |key| Label::of(request.labels, key))
+        && (namespace.is_empty() || selector::may_match(&filter["namespaceSelector"], namespace_label))
+}
+
+fn lists(rule: &Value, field: &str, wanted: &str) -> bool {
+    rule.items(field).iter().any(|item| item == wanted)
+}
+
+fn resources(rule: &Value) -> impl Iterator<Item = &str> {
+    rule.items("resources").iter().filter_map(Value::as_str).map(|it| it.strip_suffix("/*").unwrap_or(it))
+}
+
+/// Versions play no part: by default the server converts a request to the version that a rule names.
+fn covers_resource(rule: &Value, group: &str, resource: &str) -> bool {
+    ["*", "CREATE", "UPDATE"].iter().any(|operation| lists(rule, "operations", operation))
+        && (lists(rule, "apiGroups", "*") || lists(rule, "apiGroups", group))
+        && resources(rule).any(|listed| listed == "*" || listed == resource)
+}
+
+fn rule_match(rule: &Value, request: &Request) -> Option<Match> {
+    let id = &request.object.id;
+    let excluded_scope = if id.namespace.is_empty() { "Namespaced" } else { "Cluster" };
+    let applies = covers_resource(rule, request.group, request.resource)
+        && rule.text("scope") != excluded_scope
+        && (rule.items("resourceNames").is_empty() || lists(rule, "resourceNames", &id.name));
+    // Naming a custom group is as specific as naming its kinds.
+    let named = resources(rule).any(|listed| listed == request.resource)
+        || (kinds::is_custom(id) && lists(rule, "apiGroups", request.group));
+    applies.then_some(if named { Match::Named } else { Match::Incidental })
+}
+
+/// The plural from the kind's CRD, or else by the convention that built-in kinds follow.
+fn resource_name<'a>(index: &Index<'a>, kind: GroupKind<'a>) -> String {
+    if let Some(crd) = index.definition(kind) {
+        return index.objects[crd].body.text("spec.names.plural").into();
+    }
+    let singular = kind.1.to_lowercase();
+    match singular.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if singular == "endpoints" => singular,
+        _ if ["s", "x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) => singular + "es",
+        _ => singular + "s",
+    }
+}

@@ -1,0 +1,97 @@
+//! Reading annotation values, and reporting the bad ones.
+
+use std::fmt::Display;
+
+use serde_json::Map;
+
+use crate::manifest::{Diagnostic, Diagnostics, FieldPath, Json, Object};
+
+/// Flux reads its keys from labels too.
+const ALSO_LABELS: &str = "kustomize.toolkit.fluxcd.io/";
+
+pub(super) struct Annotations<'a> {
+    object: &'a Object,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl<'a> Annotations<'a> {
+    pub(super) fn new(object: &'a Object, diagnostics: &'a mut Diagnostics) -> Self {
+        Self { object, diagnostics }
+    }
+
+    fn keys(&self, map: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.object.body["metadata"][map].as_object().into_iter().flat_map(Map::keys).map(String::as_str)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.keys("annotations").next().is_none() && !self.keys("labels").any(|key| key.starts_with(ALSO_LABELS))
+    }
+
+    pub(super) fn keys_from(&self, prefix: &str) -> Vec<&'a str> {
+        self.keys("annotations").filter(|key| key.starts_with(prefix)).collect()
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&'a str> {
+        let body = &self.object.body;
+        body.annotation(key).or_else(|| body.label(key).filter(|_| key.starts_with(ALSO_LABELS))).map(str::trim)
+    }
+
+    /// An empty value, which templates often leave behind, counts as none.
+    pub(super) fn parse<T, E: Display>(&mut self, key: &str, parse: impl FnOnce(&'a str) -> Result<T, E>) -> Option<T> {
+        let value = self.get(key).filter(|value| !value.is_empty())?;
+        parse(value).map_err(|problem| self.reject(key, &problem)).ok()
+    }
+
+    pub(super) fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Option<T> {
+        self.parse(key, |word| choose(word, choices))
+    }
+
+    /// A comma-separated list of choices, each with the word that named it.
+    pub(super) fn choices<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Vec<(&'a str, T)> {
+        let chosen = |word| choose(word, choices).map(|choice| (word, choice));
+        self.parse(key, |text| comma_list(text).map(chosen).collect::<Result<_, _>>()).unwrap_or_default()
+    }
+
+    pub(super) fn integer(&mut self, key: &str) -> Option<i64> {
+        self.parse(key, |text| text.parse().map_err(|_| format!("`{text}` is not a whole number")))
+    }
+
+    pub(super) fn warn(&mut self, message: &str) {
+        self.diagnostics.warn(Diagnostic::at(&self.object.origin, format!("{}: {message}", self.object.id)));
+    }
+
+    fn reject(&mut self, key: &str, problem: &dyn Display) {
+        let Object { id, origin, sensitive, .. } = self.object;
+        let paths = ["annotations", "labels"].map(|map| FieldPath::of(&["metadata", map, key]));
+        let is_sensitive = sensitive.iter().any(|secret| paths.iter().any(|path| secret.covers(path)));
+        let problem = if is_sensitive { &"its sensitive value is not valid" } else { problem };
+        self.diagnostics.error(Diagnostic::at(origin, format!("{id}: annotation {key}: {problem}")));
+    }
+}
+
+fn choose<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        format!("`{word}` is not one of {}", names.join(", "))
+    })
+}
+
+pub(super) fn comma_list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Splits at each `separator` that is not inside a field path's brackets or quotes.
+pub(super) fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    text.split(move |c| {
+        match c {
+            _ if escaped => escaped = false,
+            '\\' if quoted => escaped = true,
+            '"' if depth > 0 => quoted = !quoted,
+            '[' if !quoted => depth += 1,
+            ']' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == separator && depth == 0
+    })
+}

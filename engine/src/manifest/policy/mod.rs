@@ -1,0 +1,136 @@
+//! What an object's annotations ask for, in keelson's spelling or another tool's.
+
+mod annotations;
+mod hook;
+mod keep;
+mod order;
+mod rule;
+
+use annotations::{Annotations, split_outside_brackets};
+pub(crate) use hook::{Hook, Phase, is_hook};
+pub(crate) use keep::{Removal, is_keep_key, keep_marker};
+pub(crate) use order::{Dependency, Ordering, Side};
+pub(crate) use rule::ReadyRule;
+
+use super::{Diagnostics, FieldPath, Object};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    pub(crate) role: Role,
+    pub(crate) replace: Replace,
+    pub(crate) update: Update,
+    pub(crate) wait: Wait,
+    /// Fields that others added stay, even under `--prune-fields`.
+    pub(crate) keep_added_fields: bool,
+    pub(crate) ignore: Vec<FieldPath>,
+    pub(crate) ready: Option<ReadyRule>,
+    pub(crate) ordering: Ordering,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    Ordinary,
+    Hook(Hook),
+    /// Treated as if it were not in the input.
+    Omitted,
+    /// Neither applied nor pruned.
+    Untouched,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Replace {
+    #[default]
+    WithConsent,
+    /// Whenever an immutable field changes.
+    WhenNeeded,
+    /// On every change.
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Update {
+    #[default]
+    Always,
+    /// Created once.
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Wait {
+    #[default]
+    UntilReady,
+    No,
+}
+
+const BOOLEAN: &[(&str, bool)] = &[("true", true), ("false", false)];
+const SWITCH: &[(&str, bool)] = &[("enabled", true), ("disabled", false)];
+
+#[derive(Clone, Copy, PartialEq)]
+enum FluxApply {
+    Override,
+    Merge,
+    IfNotPresent,
+    Ignore,
+}
+
+const FLUX_APPLY: &[(&str, FluxApply)] = &[
+    ("Override", FluxApply::Override),
+    ("Merge", FluxApply::Merge),
+    ("IfNotPresent", FluxApply::IfNotPresent),
+    ("Ignore", FluxApply::Ignore),
+];
+
+const KAPP_UPDATE: &[(&str, (Replace, Update))] = &[
+    ("fallback-on-replace", (Replace::WhenNeeded, Update::Always)),
+    ("always-replace", (Replace::Always, Update::Always)),
+    ("skip", (Replace::WithConsent, Update::Never)),
+];
+
+impl Policy {
+    /// Reads the annotations. Each bad value is an error at the object's origin.
+    pub(crate) fn of(object: &Object, diagnostics: &mut Diagnostics) -> Self {
+        let annotations = &mut Annotations::new(object, diagnostics);
+        if annotations.is_empty() {
+            return Self::default();
+        }
+        // Read where objects are deleted, but a typo must be heard of before that.
+        annotations.choice(keep::OURS, BOOLEAN);
+
+        let flux = annotations.choice("kustomize.toolkit.fluxcd.io/ssa", FLUX_APPLY);
+        let forced = annotations.choice("kustomize.toolkit.fluxcd.io/force", SWITCH) == Some(true);
+        let (replace, update) = annotations.choice("kapp.k14s.io/update-strategy", KAPP_UPDATE).unwrap_or_default();
+        let unawaited = annotations.get("kapp.k14s.io/disable-wait").is_some();
+        let waits = annotations.choice("keelson/wait", BOOLEAN).unwrap_or(!unawaited);
+        let ordering = Ordering::read(annotations);
+        Self {
+            role: role(annotations, flux, ordering.wave),
+            replace: if forced && replace == Replace::WithConsent { Replace::WhenNeeded } else { replace },
+            update: if flux == Some(FluxApply::IfNotPresent) { Update::Never } else { update },
+            wait: if waits { Wait::UntilReady } else { Wait::No },
+            keep_added_fields: flux == Some(FluxApply::Merge),
+            ignore: ignored_paths(annotations),
+            ready: annotations.parse("keelson/ready", str::parse),
+            ordering,
+        }
+    }
+}
+
+fn role(annotations: &mut Annotations, flux: Option<FluxApply>, wave: i64) -> Role {
+    let reconciled = annotations.choice("kustomize.toolkit.fluxcd.io/reconcile", SWITCH);
+    if annotations.choice("config.kubernetes.io/local-config", BOOLEAN) == Some(true) {
+        Role::Omitted
+    } else if flux == Some(FluxApply::Ignore) || reconciled == Some(false) {
+        Role::Untouched
+    } else {
+        hook::role(annotations, wave)
+    }
+}
+
+fn ignored_paths(annotations: &mut Annotations) -> Vec<FieldPath> {
+    let paths = annotations.parse("keelson/ignore", |text| {
+        let paths = text.lines().flat_map(|line| split_outside_brackets(line, ','));
+        paths.map(str::trim).filter(|path| !path.is_empty()).map(str::parse).collect::<Result<_, _>>()
+    });
+    paths.unwrap_or_default()
+}

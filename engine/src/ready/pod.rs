@@ -1,0 +1,90 @@
+//! Pods: finding a workload's own, and saying what is wrong with one.
+
+use serde_json::Value;
+
+use super::{Condition, Readiness, condition::join};
+use crate::manifest::{Json, ObjectId, is_hook};
+
+pub(super) fn assess(pod: &Value) -> Readiness {
+    let reason = |otherwise: &str| pod_trouble(pod).unwrap_or_else(|| otherwise.into());
+    let must_finish = is_hook(pod) && matches!(pod.text("spec.restartPolicy"), "Never" | "OnFailure");
+    match pod.text("status.phase") {
+        "Succeeded" => Readiness::Ready,
+        "Failed" => Readiness::Failed(reason("the pod failed")),
+        "Running" if must_finish => Readiness::Pending(reason("the pod has not finished")),
+        "Running" if Condition::with_status(pod, "Ready", "True").is_some() => Readiness::Ready,
+        "Running" => Readiness::Pending(reason("the pod is not ready")),
+        _ => Readiness::Pending(reason("the pod has not started")),
+    }
+}
+
+/// The label selector that lists a workload's pods. Never one that would match every pod.
+pub(crate) fn pod_selector(id: &ObjectId, live: &Value) -> Option<String> {
+    let selector = live.at("spec.selector");
+    let labels = match id.group_kind() {
+        ("", "ReplicationController") => selector,
+        ("apps", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet") | ("batch", "Job") => {
+            &selector["matchLabels"]
+        }
+        _ => return None,
+    };
+    let equalities = labels.as_object().into_iter().flatten();
+    let equalities = equalities.map(|(key, value)| Some(format!("{key}={}", value.as_str()?)));
+    let terms: Vec<String> =
+        equalities.chain(selector.items("matchExpressions").iter().map(term)).collect::<Option<_>>()?;
+    (!terms.is_empty()).then(|| terms.join(","))
+}
+
+fn term(expression: &Value) -> Option<String> {
+    let key = expression.text("key");
+    let values = expression.items("values").iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",");
+    match expression.text("operator") {
+        "In" => Some(format!("{key} in ({values})")),
+        "NotIn" => Some(format!("{key} notin ({values})")),
+        "Exists" => Some(key.into()),
+        "DoesNotExist" => Some(format!("!{key}")),
+        _ => None,
+    }
+}
+
+/// Why a pod is not ready, unless it is only starting. A container's termination message is never quoted, since it can
+/// be the tail of its log.
+pub(crate) fn pod_trouble(pod: &Value) -> Option<String> {
+    if let Some(unscheduled) = Condition::with_status(pod, "PodScheduled", "False") {
+        return Some(unscheduled.explanation());
+    }
+    if !pod.text("status.reason").is_empty() {
+        return Some(join(&[pod.text("status.reason"), pod.text("status.message")]));
+    }
+    let described = |label: &str, status: &Value, trouble| format!("{label} {}: {trouble}", status.text("name"));
+    let first = |label, list, trouble: fn(&Value) -> Option<String>| {
+        pod.items(list).iter().find_map(|status| Some(described(label, status, trouble(status)?)))
+    };
+    first("init container", "status.initContainerStatuses", stopped)
+        .or_else(|| first("container", "status.containerStatuses", stopped))
+        .or_else(|| first("container", "status.containerStatuses", unready))
+}
+
+fn stopped(container: &Value) -> Option<String> {
+    match container.text("state.waiting.reason") {
+        "" | "ContainerCreating" | "PodInitializing" => exit(container.at("state.terminated")),
+        reason => {
+            let last_exit = exit(container.at("lastState.terminated")).filter(|_| reason == "CrashLoopBackOff");
+            Some(join(&[reason, last_exit.as_deref().unwrap_or(container.text("state.waiting.message"))]))
+        }
+    }
+}
+
+fn exit(terminated: &Value) -> Option<String> {
+    let code = terminated["exitCode"].as_i64().filter(|code| *code != 0)?;
+    Some(match terminated.text("reason") {
+        "" | "Error" => format!("exited with code {code}"),
+        reason => format!("exited with code {code} ({reason})"),
+    })
+}
+
+fn unready(container: &Value) -> Option<String> {
+    let probe = if container["started"] == false { "startup" } else { "readiness" };
+    (container.at("state.running").is_object() && container["ready"] != true)
+        .then(|| format!("running, but its {probe} probe has not passed"))
+}
