@@ -9,6 +9,8 @@ mod inferred;
 mod references;
 mod selector;
 mod served;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

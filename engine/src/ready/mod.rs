@@ -2,6 +2,8 @@
 
 mod condition;
 mod pod;
+#[cfg(test)]
+mod tests;
 mod workload;
 
 use condition::Condition;

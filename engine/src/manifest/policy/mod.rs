@@ -5,6 +5,8 @@ mod hook;
 mod keep;
 mod order;
 mod rule;
+#[cfg(test)]
+mod tests;
 
 use annotations::{Annotations, split_outside_brackets};
 pub(crate) use hook::{Hook, Phase, is_hook};
