@@ -2,6 +2,8 @@
 //! cluster into a plan, and applies the plan in dependency order. It never prints.
 
 pub mod cluster;
+mod download;
 mod graph;
+pub mod local;
 pub mod manifest;
 mod ready;

@@ -1,5 +1,7 @@
 //! One file per command: its arguments, and a function that runs it.
 
+mod local;
+
 use std::process::ExitCode;
 
 use clap::{Subcommand, ValueEnum};
@@ -7,11 +9,16 @@ use clap::{Subcommand, ValueEnum};
 use crate::{error::CommandError, ui::Ui};
 
 #[derive(Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Run a real Kubernetes control plane on this machine
+    Local(local::Arguments),
+}
 
 impl Command {
-    pub(crate) async fn run(self, _ui: &Ui) -> Result<Exit, CommandError> {
-        match self {}
+    pub(crate) async fn run(self, ui: &Ui) -> Result<Exit, CommandError> {
+        match self {
+            Self::Local(arguments) => local::run(arguments, ui).await,
+        }
     }
 }
 

@@ -1,0 +1,196 @@
+//! `keelson local`: the cluster on this machine.
+
+use std::{
+    env, fs,
+    io::ErrorKind,
+    path::PathBuf,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use keelson_engine::local::{
+    Condition, FetchError, LocalCluster, LocalError, Program, Programs, Progress, Status, SupervisorCommand, Switch,
+    UpOptions,
+};
+use serde::Serialize;
+
+use super::{Exit, Format};
+use crate::{error::CommandError, ui::Ui};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Start the local cluster, unless it runs already
+    Up {
+        /// Call admission webhooks; one behind a Service can never answer [default: as before, or off]
+        #[arg(long, value_parser = switch(), value_name = "SWITCH")]
+        webhooks: Option<Switch>,
+        /// Run the controller manager [default: as before, or on]
+        #[arg(long, value_parser = switch(), value_name = "SWITCH")]
+        controllers: Option<Switch>,
+        /// Make a throwaway cluster, which is stopped and removed when this process is gone
+        #[arg(long, value_name = "PID")]
+        owner: Option<u32>,
+    },
+    /// Stop the local cluster and remove its data
+    Down,
+    /// Say whether the local cluster runs; exits 1 if it does not
+    Status {
+        #[arg(short, long, value_enum, default_value_t)]
+        output: Format,
+    },
+    /// Print the local cluster's kubeconfig
+    Kubeconfig {
+        /// Print the file's path instead
+        #[arg(long)]
+        path: bool,
+    },
+    /// Print the path of a pinned program, fetching it if need be
+    #[command(hide = true)]
+    Program { name: String },
+    /// Supervise the local cluster; `up` runs this
+    #[command(hide = true)]
+    Serve,
+}
+
+fn switch() -> impl TypedValueParser<Value = Switch> {
+    PossibleValuesParser::new(["on", "off"]).map(|word| if word == "on" { Switch::On } else { Switch::Off })
+}
+
+pub(crate) async fn run(arguments: Arguments, ui: &Ui) -> Result<Exit, CommandError> {
+    match arguments.action {
+        Action::Up { webhooks, controllers, owner } => {
+            let mut options = UpOptions::default();
+            (options.webhooks, options.controllers, options.owner) = (webhooks, controllers, owner);
+            up(&options, ui).await?;
+            ui.progress("The local cluster is running. Use it with --local, or from other tools with:");
+            ui.progress("  export KUBECONFIG=\"$(keelson local kubeconfig --path)\"");
+        }
+        Action::Down => ui.progress(match LocalCluster::from_env()?.down(&reporter(ui)).await? {
+            true => "The local cluster is stopped, and its data removed.",
+            false => "There is no local cluster.",
+        }),
+        Action::Status { output } => return status(output, ui),
+        Action::Kubeconfig { path } => kubeconfig(path, ui)?,
+        Action::Program { name } => {
+            let program = Program::ALL.iter().find(|program| program.name() == name).ok_or_else(|| {
+                let names: Vec<_> = Program::ALL.iter().map(|program| program.name()).collect();
+                CommandError::new(format!("there is no program `{name}`; there are: {}", names.join(", ")))
+            })?;
+            ui.result(&format!("{}\n", Programs::from_env()?.get(*program, &reporter(ui)).await?.display()))?;
+        }
+        Action::Serve => LocalCluster::from_env()?.serve().await?,
+    }
+    Ok(Exit::Success)
+}
+
+/// Starts the local cluster if need be, and returns the path of its kubeconfig.
+pub(crate) async fn ensure_up(ui: &Ui) -> Result<PathBuf, CommandError> {
+    up(&UpOptions::default(), ui).await
+}
+
+async fn up(options: &UpOptions, ui: &Ui) -> Result<PathBuf, CommandError> {
+    let cluster = LocalCluster::from_env()?;
+    let supervisor = SupervisorCommand { program: env::current_exe()?, args: vec!["local".into(), "serve".into()] };
+    cluster.up(options, &supervisor, &reporter(ui)).await?;
+    Ok(cluster.kubeconfig())
+}
+
+fn kubeconfig(path_only: bool, ui: &Ui) -> Result<(), CommandError> {
+    let path = LocalCluster::from_env()?.kubeconfig();
+    match fs::read_to_string(&path) {
+        Ok(_) if path_only => ui.result(&format!("{}\n", path.display())),
+        Ok(content) => ui.result(&content),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(CommandError::new("there is no local cluster").hint("start one with `keelson local up`"))
+        }
+        Err(error) => Err(CommandError::new(format!("cannot read {}: {error}", path.display()))),
+    }
+}
+
+fn status(format: Format, ui: &Ui) -> Result<Exit, CommandError> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Document<'a> {
+        format_version: u32,
+        #[serde(flatten)]
+        status: &'a Status,
+    }
+
+    let status = LocalCluster::from_env()?.status()?;
+    match format {
+        Format::Json => ui.json(&Document { format_version: 1, status: &status })?,
+        _ => ui.result(&describe(&status))?,
+    }
+    Ok(if status.condition == Condition::Running { Exit::Success } else { Exit::Failure })
+}
+
+fn describe(status: &Status) -> String {
+    let mut text = String::from(match status.condition {
+        Condition::Running => "The local cluster is running.\n",
+        Condition::Stopped => "The local cluster is stopped. `keelson local up` starts it with the same data.\n",
+        Condition::Absent => "There is no local cluster. `keelson local up` starts one.\n",
+        _ => "The local cluster is not ready. `keelson local up` waits for it or restarts it.\n",
+    });
+    if let Some(setup) = &status.setup {
+        let word = |switch| if switch == Switch::On { "on" } else { "off" };
+        text += &format!("  server:      {}\n  kubeconfig:  {}\n", setup.server, setup.kubeconfig.display());
+        text += &format!("  webhooks:    {}\n  controllers: {}\n", word(setup.webhooks), word(setup.controllers));
+    }
+    text
+}
+
+/// Prints progress as whole lines, which suit a log as well as a terminal.
+fn reporter(ui: &Ui) -> impl Fn(Progress<'_>) + Sync {
+    const STEP: u64 = 10_000_000;
+    let steps_shown = AtomicU64::new(0);
+    move |progress| match progress {
+        Progress::WaitingForAnotherRun => ui.progress("Waiting for another keelson to finish"),
+        Progress::Installing { programs, client } => {
+            let names: Vec<_> = programs.iter().map(|program| format!("{program} {}", program.version())).collect();
+            ui.progress(format!("Fetching {} from conda-forge with {client} (first use only)", names.join(", ")));
+        }
+        Progress::InstallFailed { client, output } => {
+            ui.warn(format!("{client} failed, so the next source is tried. It said:\n{output}"));
+        }
+        Progress::Downloading { program, url } => {
+            steps_shown.store(0, Ordering::Relaxed);
+            ui.progress(format!("Downloading {program} {} from {url}", program.version()));
+        }
+        Progress::Received { received, total }
+            if steps_shown.swap(received / STEP, Ordering::Relaxed) < received / STEP =>
+        {
+            let of_total = total.map(|total| format!(" of {}", total / 1_000_000)).unwrap_or_default();
+            ui.progress(format!("  {}{of_total} MB", received / 1_000_000));
+        }
+        Progress::Starting => ui.progress("Starting the local cluster"),
+        _ => {}
+    }
+}
+
+impl From<LocalError> for CommandError {
+    fn from(error: LocalError) -> Self {
+        let hint = match &error {
+            LocalError::Fetch { cause: FetchError::WrongChecksum { .. }, .. } => {
+                "the download was discarded; try again, and check any proxy or mirror on the way"
+            }
+            LocalError::Fetch { .. } => {
+                "try again, install micromamba, or put the program in a folder and set KEELSON_PROGRAMS to that folder"
+            }
+            LocalError::ForeignFolder(_) | LocalError::NotThrowaway(_) => {
+                "set KEELSON_LOCAL_DIR to a new or empty folder"
+            }
+            LocalError::Start(_) | LocalError::Process { .. } => {
+                "if the cluster's data is at fault, `keelson local down` removes it"
+            }
+            _ => return Self::new(error),
+        };
+        Self::new(error).hint(hint)
+    }
+}

@@ -1,0 +1,30 @@
+//! Running keelson and kubectl against a real API server.
+//!
+//! ```ignore
+//! let sandbox = Sandbox::new();
+//! sandbox.write("app.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: $NAME}}");
+//! sandbox.keelson("apply -f app.yaml --stack $NAME --yes").success();
+//! assert!(sandbox.get("namespace/$NAME").is_some());
+//! ```
+
+mod cluster;
+mod output;
+mod rights;
+mod sandbox;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use cluster::{TestCluster, program};
+pub use output::Output;
+pub use sandbox::Sandbox;
+
+/// Waits until `condition` holds. The deadline only keeps a failing test from hanging.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "the condition never came to hold");
+        sleep(Duration::from_millis(100));
+    }
+}

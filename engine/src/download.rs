@@ -1,0 +1,121 @@
+//! Plain HTTP downloads.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::redirect::{Attempt, Policy};
+use reqwest::{Client, StatusCode, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REDIRECTS: usize = 10;
+
+/// A download that did not arrive whole.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot download {url}: {failure}")]
+pub struct DownloadError {
+    /// Without its password or query, either of which may be a secret.
+    url: String,
+    failure: Failure,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("it is not an http or https URL")]
+    NotHttp,
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("the server answered {0}")]
+    Refused(StatusCode),
+    #[error("the transfer broke off after {received} bytes")]
+    Cut { received: u64 },
+    #[error("it cannot be saved: {0}")]
+    Unsaved(io::Error),
+}
+
+/// The whole body at `url`.
+pub(crate) async fn bytes(url: &str) -> Result<Vec<u8>, DownloadError> {
+    let mut body = Vec::new();
+    stream(url, &mut body, |_, _| {}).await?;
+    Ok(body)
+}
+
+/// Writes the body at `url` to `sink`, telling `progress` the bytes received and, if known, the total.
+pub(crate) async fn stream(
+    url: &str,
+    sink: &mut impl Write,
+    progress: impl FnMut(u64, Option<u64>),
+) -> Result<(), DownloadError> {
+    transfer(url, sink, progress).await.map_err(|failure| DownloadError { url: redacted(url), failure })
+}
+
+/// `url` as it may be shown.
+pub(crate) fn redacted(url: &str) -> String {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let authority = rest.split('/').next().unwrap_or_default();
+    format!("{scheme}{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+async fn transfer(url: &str, sink: &mut impl Write, mut progress: impl FnMut(u64, Option<u64>)) -> Result<(), Failure> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(Failure::NotHttp)?;
+    let mut response = client(&url).map_err(unreachable)?.get(url).send().await.map_err(unreachable)?;
+    if !response.status().is_success() {
+        return Err(Failure::Refused(response.status()));
+    }
+    let total = response.content_length();
+    let mut received = 0;
+    while let Some(chunk) = response.chunk().await.map_err(|_| Failure::Cut { received })? {
+        sink.write_all(&chunk).map_err(Failure::Unsaved)?;
+        received += chunk.len() as u64;
+        progress(received, total);
+    }
+    sink.flush().map_err(Failure::Unsaved)
+}
+
+fn client(url: &Url) -> reqwest::Result<Client> {
+    // This fails only when a provider is installed already, and any will do.
+    #[expect(deprecated, reason = "ring is the provider that the Kubernetes client uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .user_agent(concat!("keelson/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(SILENCE_TIMEOUT)
+        .redirect(Policy::custom(follow));
+    if is_loopback(url) { builder.no_proxy() } else { builder }.build()
+}
+
+fn follow(attempt: Attempt) -> reqwest::redirect::Action {
+    if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error("too many redirects")
+    } else if attempt.url().scheme() != "https" && attempt.previous().iter().any(|url| url.scheme() == "https") {
+        attempt.error("it redirects from https to plain http")
+    } else {
+        attempt.follow()
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+/// Keeps the innermost cause: the outer ones only repeat the URL, secrets and all.
+fn unreachable(error: reqwest::Error) -> Failure {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    Failure::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shown_url_has_no_password_or_query() {
+        assert_eq!(redacted("https://me:hunter2@example.test/a@b/c?token=x#y"), "https://example.test/a@b/c");
+        assert_eq!(redacted("me:hunter2@example.test"), "example.test");
+    }
+}

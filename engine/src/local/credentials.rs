@@ -1,0 +1,90 @@
+//! The local cluster's keys, certificates and kubeconfig.
+
+use std::fs;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+
+use super::error::{IoContext, LocalError};
+use super::folder::{Folder, Settings};
+use super::{CONTEXT, files};
+
+pub(super) const CA_CERT: &str = "ca.crt";
+pub(super) const SERVER_CERT: &str = "server.crt";
+pub(super) const SERVER_KEY: &str = "server.key";
+pub(super) const ACCOUNT_KEY: &str = "service-account.key";
+pub(super) const ACCOUNT_PUBLIC_KEY: &str = "service-account.pub";
+pub(super) const TOKENS: &str = "tokens.csv";
+
+/// Makes the credentials unless they exist, and writes a kubeconfig for the current port.
+pub(super) fn provide(folder: &Folder, settings: &Settings) -> Result<(), LocalError> {
+    if !folder.file(TOKENS).exists() {
+        for (name, content) in generate().map_err(|error| LocalError::Credentials(error.to_string()))? {
+            files::write_private(&folder.file(name), &content)?;
+        }
+    }
+    let read = |name| fs::read_to_string(folder.file(name)).cannot("read", &folder.file(name));
+    let tokens = read(TOKENS)?;
+    let token = tokens.split(',').next().unwrap_or_default();
+    let kubeconfig = kubeconfig(&settings.server(), &read(CA_CERT)?, token);
+    if fs::read_to_string(folder.kubeconfig()).is_ok_and(|current| current == kubeconfig) {
+        return Ok(());
+    }
+    files::write_private(&folder.kubeconfig(), &kubeconfig)
+}
+
+/// Each file with its content. The tokens come last, so that their file proves the set complete.
+fn generate() -> Result<[(&'static str, String); 6], Box<dyn std::error::Error>> {
+    let mut authority = CertificateParams::default();
+    authority.distinguished_name.push(DnType::CommonName, format!("{CONTEXT}-ca"));
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+    let mut server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    server.distinguished_name.push(DnType::CommonName, CONTEXT);
+    server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    server.use_authority_key_identifier_extension = true;
+    let server_key = KeyPair::generate()?;
+
+    let account_key = KeyPair::generate()?;
+    let mut token = [0; 32];
+    getrandom::fill(&mut token).map_err(|error| error.to_string())?;
+    Ok([
+        (CA_CERT, authority.pem()),
+        (SERVER_CERT, server.signed_by(&server_key, &authority)?.pem()),
+        (SERVER_KEY, server_key.serialize_pem()),
+        (ACCOUNT_KEY, account_key.serialize_pem()),
+        (ACCOUNT_PUBLIC_KEY, account_key.public_key_pem()),
+        (TOKENS, format!("{},admin,admin,system:masters\n", files::hex(&token))),
+    ])
+}
+
+fn kubeconfig(server: &str, ca_cert: &str, token: &str) -> String {
+    let ca_cert = STANDARD.encode(ca_cert);
+    format!(
+        "\
+apiVersion: v1
+kind: Config
+current-context: {CONTEXT}
+contexts:
+- name: {CONTEXT}
+  context:
+    cluster: {CONTEXT}
+    user: {CONTEXT}
+clusters:
+- name: {CONTEXT}
+  cluster:
+    server: {server}
+    certificate-authority-data: {ca_cert}
+users:
+- name: {CONTEXT}
+  user:
+    token: \"{token}\"
+"
+    )
+}

@@ -1,0 +1,60 @@
+//! Fetching programs from conda-forge, through whichever of its clients is installed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+use super::{Program, on_path};
+use crate::local::{OnProgress, Progress, files};
+
+#[derive(Clone, Copy)]
+enum Dialect {
+    Conda,
+    Pixi,
+}
+
+const CLIENTS: [(&str, Dialect); 4] =
+    [("micromamba", Dialect::Conda), ("mamba", Dialect::Conda), ("conda", Dialect::Conda), ("pixi", Dialect::Pixi)];
+
+/// The folder that now holds all of `programs`, if any client could install them.
+pub(super) async fn install(programs: &[Program], scratch: &Path, progress: OnProgress<'_>) -> Option<PathBuf> {
+    let packages: BTreeSet<_> =
+        programs.iter().map(|program| format!("{}=={}", program.pin().conda_package, program.version())).collect();
+    for (client, dialect) in CLIENTS {
+        let Some(path) = on_path(client).into_iter().next() else { continue };
+        progress(Progress::Installing { programs, client });
+        match run(&path, dialect, &packages, &scratch.join(client)).await {
+            Ok(bin) if programs.iter().all(|program| bin.join(program.name()).is_file()) => return Some(bin),
+            Ok(_) => progress(Progress::InstallFailed { client, output: "  the packages lack a program" }),
+            Err(output) => progress(Progress::InstallFailed { client, output: &output }),
+        }
+    }
+    None
+}
+
+async fn run(client: &Path, dialect: Dialect, packages: &BTreeSet<String>, prefix: &Path) -> Result<PathBuf, String> {
+    let mut command = Command::new(client);
+    match dialect {
+        // The programs are self-contained, and their packages' dependencies are several hundred megabytes.
+        Dialect::Conda => command
+            .args(["create", "--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"])
+            .arg("--prefix")
+            .arg(prefix)
+            .args(packages),
+        Dialect::Pixi => command
+            .args(["exec", "--channel", "conda-forge"])
+            .args(packages.iter().flat_map(|package| ["--spec", package]))
+            .args(["--", "printenv", "CONDA_PREFIX"]),
+    };
+    let output =
+        command.stdin(Stdio::null()).kill_on_drop(true).output().await.map_err(|error| format!("  {error}"))?;
+    if !output.status.success() {
+        return Err(files::tail(&[output.stdout, output.stderr].concat()));
+    }
+    Ok(match dialect {
+        Dialect::Conda => prefix.join("bin"),
+        Dialect::Pixi => Path::new(String::from_utf8_lossy(&output.stdout).trim()).join("bin"),
+    })
+}

@@ -1,0 +1,182 @@
+//! The background process that owns the three programs and runs the stand-in node.
+
+use std::time::{Duration, Instant};
+
+use tokio::process::Child;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::sleep;
+
+use super::error::{IoContext, LocalError};
+use super::files::{self, POLL};
+use super::folder::{Folder, Settings};
+use super::probe::Probe;
+use super::process::{self, Process, Role};
+use super::{Switch, flags, node};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const START_TIMEOUT: Duration = Duration::from_secs(180);
+/// A program that ends this often, each time without having run for `STEADY`, is given up on.
+const MOST_QUICK_EXITS: u32 = 3;
+const STEADY: Duration = Duration::from_secs(30);
+
+enum End {
+    Stopped,
+    OwnerGone,
+    Failed(LocalError),
+}
+
+impl From<LocalError> for End {
+    fn from(error: LocalError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+struct Supervised {
+    role: Role,
+    child: Child,
+    since: Instant,
+    quick_exits: u32,
+}
+
+struct Supervisor<'a> {
+    folder: &'a Folder,
+    settings: &'a Settings,
+    terminate: Signal,
+    programs: Vec<Supervised>,
+    /// From then on, a program that ends is started again.
+    has_started: bool,
+}
+
+pub(super) async fn serve(folder: &Folder) -> Result<(), LocalError> {
+    let is_launched = !Process { folder, role: Role::Supervisor }.is_disowned();
+    let Some(settings) = folder.settings()?.filter(|_| is_launched) else { return Err(LocalError::NotLaunched) };
+    // Out of reach of the terminal's Ctrl-C and hang-up. Failing that, the cluster works all the same.
+    let _ = rustix::process::setsid();
+    let terminate = signal(SignalKind::terminate()).cannot("watch for signals in", &folder.0)?;
+
+    let mut supervisor =
+        Supervisor { folder, settings: &settings, terminate, programs: Vec::new(), has_started: false };
+    let Err(end) = supervisor.run().await;
+    supervisor.stop_programs().await?;
+    match end {
+        End::Stopped => Ok(()),
+        End::OwnerGone => folder.lock(|| {}).await?.map_or(Ok(()), |guard| folder.remove(guard)),
+        End::Failed(error) => files::write_private(&folder.failure_note(), &error.to_string()).and(Err(error)),
+    }
+}
+
+impl Supervisor<'_> {
+    async fn run(&mut self) -> Result<std::convert::Infallible, End> {
+        let probe = Probe::new(self.folder, self.settings).await?;
+
+        // The API server would pause a second before trying a missing socket again.
+        let socket = self.folder.file(flags::ETCD_CLIENTS.trim_start_matches("unix://"));
+        files::remove(&socket)?;
+        self.start(Role::Etcd, async || socket.exists()).await?;
+        self.start(Role::ApiServer, async || {
+            probe.api_server_is_ready().await
+                && probe.finds("/api/v1/namespaces/default").await
+                && node::register(&probe.cluster).await.is_ok()
+        })
+        .await?;
+        if self.settings.controllers == Switch::On {
+            self.start(Role::ControllerManager, async || probe.controllers_are_ready().await).await?;
+        }
+        self.has_started = true;
+        let folder = self.folder;
+        let work = async {
+            tokio::select! {
+                never = node::run(&probe.cluster) => match never {},
+                error = announce_readiness(folder, &probe) => error,
+            }
+        };
+        Err(self.watch_over(work).await?.into())
+    }
+
+    async fn start(&mut self, role: Role, is_ready: impl AsyncFn() -> bool) -> Result<(), End> {
+        let child = spawn(self.folder, self.settings, role)?;
+        self.programs.push(Supervised { role, child, since: Instant::now(), quick_exits: 0 });
+        let ready = tokio::time::timeout(START_TIMEOUT, async {
+            while !is_ready().await {
+                sleep(2 * POLL).await;
+            }
+        });
+        self.watch_over(ready).await?.map_err(|_| {
+            let problem = format!("was not ready after {} s", START_TIMEOUT.as_secs());
+            Process { folder: self.folder, role }.failure(problem).into()
+        })
+    }
+
+    /// Runs `work`, unless something ends the cluster first.
+    async fn watch_over<T>(&mut self, work: impl Future<Output = T>) -> Result<T, End> {
+        let mut work = std::pin::pin!(work);
+        let mut checks = tokio::time::interval(CHECK_INTERVAL);
+        checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                done = &mut work => return Ok(done),
+                _ = self.terminate.recv() => return Err(End::Stopped),
+                _ = checks.tick() => self.check().await?,
+            }
+        }
+    }
+
+    async fn check(&mut self) -> Result<(), End> {
+        let folder = self.folder;
+        if self.settings.owner.is_some_and(|owner| !process::exists(owner)) {
+            return Err(End::OwnerGone);
+        }
+        // With the folder deleted, nobody could find these processes again.
+        if (Process { folder, role: Role::Supervisor }).is_disowned() {
+            return Err(End::Stopped);
+        }
+        for program in &mut self.programs {
+            let Ok(Some(status)) = program.child.try_wait() else { continue };
+            let process = Process { folder, role: program.role };
+            program.quick_exits = if program.since.elapsed() < STEADY { program.quick_exits + 1 } else { 0 };
+            if program.quick_exits >= MOST_QUICK_EXITS || !self.has_started {
+                return Err(process.failure(format!("ended ({status})")).into());
+            }
+            files::remove(&folder.ready_note())?;
+            process.stop().await?;
+            program.child = spawn(folder, self.settings, program.role)?;
+            program.since = Instant::now();
+        }
+        Ok(())
+    }
+
+    async fn stop_programs(&mut self) -> Result<(), LocalError> {
+        for Supervised { child, .. } in &mut self.programs {
+            // Until it is collected, a child's id is its own, even when the pid files are gone.
+            if let Some(group) = child.id().and_then(process::to_pid) {
+                let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+            }
+        }
+        for Supervised { child, .. } in &mut self.programs {
+            child.wait().await.cannot("end a process of", &self.folder.0)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the ready note, and again whenever the cluster has recovered from a restart that withdrew it.
+async fn announce_readiness(folder: &Folder, probe: &Probe) -> LocalError {
+    loop {
+        if !folder.ready_note().exists()
+            && probe.api_server_is_ready().await
+            && let Err(error) = files::write_private(&folder.ready_note(), "")
+        {
+            return error;
+        }
+        sleep(CHECK_INTERVAL).await;
+    }
+}
+
+fn spawn(folder: &Folder, settings: &Settings, role: Role) -> Result<Child, LocalError> {
+    let (program, args) = match role {
+        Role::Etcd => (&settings.etcd, flags::etcd(settings)),
+        Role::ApiServer => (&settings.api_server, flags::api_server(settings)),
+        _ => (&settings.controller_manager, flags::controller_manager()),
+    };
+    Process { folder, role }.command(program, &args)?.spawn().cannot("run", program)
+}
