@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio::process::Child;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::error::{IoContext, LocalError};
@@ -45,6 +46,7 @@ struct Supervisor<'a> {
     programs: Vec<Supervised>,
     /// From then on, a program that ends is started again.
     has_started: bool,
+    restarted: &'a Notify,
 }
 
 pub(super) async fn serve(folder: &Folder) -> Result<(), LocalError> {
@@ -54,8 +56,9 @@ pub(super) async fn serve(folder: &Folder) -> Result<(), LocalError> {
     let _ = rustix::process::setsid();
     let terminate = signal(SignalKind::terminate()).cannot("watch for signals in", &folder.0)?;
 
+    let restarted = &Notify::new();
     let mut supervisor =
-        Supervisor { folder, settings: &settings, terminate, programs: Vec::new(), has_started: false };
+        Supervisor { folder, settings: &settings, terminate, programs: Vec::new(), has_started: false, restarted };
     let Err(end) = supervisor.run().await;
     supervisor.stop_programs().await?;
     match end {
@@ -83,11 +86,11 @@ impl Supervisor<'_> {
             self.start(Role::ControllerManager, async || probe.controllers_are_ready().await).await?;
         }
         self.has_started = true;
-        let folder = self.folder;
+        let (folder, restarted) = (self.folder, self.restarted);
         let work = async {
             tokio::select! {
                 never = node::run(&probe.cluster) => match never {},
-                error = announce_readiness(folder, &probe) => error,
+                error = announce_readiness(folder, &probe, restarted) => error,
             }
         };
         Err(self.watch_over(work).await?.into())
@@ -141,6 +144,7 @@ impl Supervisor<'_> {
             process.stop().await?;
             program.child = spawn(folder, self.settings, program.role)?;
             program.since = Instant::now();
+            self.restarted.notify_one();
         }
         Ok(())
     }
@@ -159,16 +163,16 @@ impl Supervisor<'_> {
     }
 }
 
-/// Writes the ready note, and again whenever the cluster has recovered from a restart that withdrew it.
-async fn announce_readiness(folder: &Folder, probe: &Probe) -> LocalError {
+/// Writes the ready note, and again whenever the cluster has recovered from a restart.
+async fn announce_readiness(folder: &Folder, probe: &Probe, restarted: &Notify) -> LocalError {
     loop {
-        if !folder.ready_note().exists()
-            && probe.api_server_is_ready().await
-            && let Err(error) = files::write_private(&folder.ready_note(), "")
-        {
+        while !probe.api_server_is_ready().await {
+            sleep(CHECK_INTERVAL).await;
+        }
+        if let Err(error) = files::write_private(&folder.ready_note(), "") {
             return error;
         }
-        sleep(CHECK_INTERVAL).await;
+        restarted.notified().await;
     }
 }
 

@@ -197,3 +197,12 @@ fn without_a_cluster_status_and_kubeconfig_fail() {
     hint: start one with `keelson local up`
     ");
 }
+
+#[test]
+fn a_cluster_ends_when_its_folder_is_deleted() {
+    let user = User::new();
+    user.local("up --controllers off").success();
+    let pids = user.pids();
+    eventually(|| fs::remove_dir_all(user.0.path("cluster")).is_ok());
+    eventually(|| pids.iter().all(has_ended));
+}
