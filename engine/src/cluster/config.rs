@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -119,7 +120,20 @@ async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Con
         Some(name) => return Err(ConnectError::UnknownContext { name, known }),
         None => return Err(ConnectError::NoContext { known }),
     };
+    let cluster = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
+    let cluster = cluster.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
+    let names_a_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
     let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &selection).await;
-    Ok((config.map_err(|error| ConnectError::Unusable(error.to_string()))?, name))
+    let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
+    // As in kubectl, `HTTPS_PROXY` does not apply to this machine.
+    if is_loopback(&config) && !names_a_proxy {
+        config.proxy_url = None;
+    }
+    Ok((config, name))
+}
+
+pub(super) fn is_loopback(config: &Config) -> bool {
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

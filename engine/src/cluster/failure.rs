@@ -34,7 +34,6 @@ pub struct Refusal {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cause {
-    pub(crate) reason: String,
     /// In the server's spelling, such as `spec.ports[1].name`.
     pub(crate) field: String,
 }
@@ -42,7 +41,7 @@ pub(crate) struct Cause {
 impl Refusal {
     pub(super) fn parse(code: u16, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let cause = |cause: &Value| Cause { reason: cause.text("reason").into(), field: cause.text("field").into() };
+        let cause = |cause: &Value| Cause { field: cause.text("field").into() };
         let message = match status.text("message") {
             "" => format!("HTTP {code} {}", String::from_utf8_lossy(body).chars().take(200).collect::<String>().trim()),
             message => message.into(),
@@ -116,6 +115,16 @@ impl Failure {
 
     pub(crate) fn is_forbidden(&self) -> bool {
         self.code() == Some(403)
+    }
+
+    /// The authorizer said no, as opposed to an admission plugin, which uses 403 too.
+    pub(crate) fn is_missing_right(&self) -> bool {
+        self.is_forbidden()
+            && ["create", "patch", "update"].iter().any(|verb| self.says(&format!("cannot {verb} resource")))
+    }
+
+    pub(crate) fn is_webhook_denial(&self) -> bool {
+        self.says("admission webhook") && self.says("denied the request")
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

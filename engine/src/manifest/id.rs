@@ -22,6 +22,11 @@ impl ObjectId {
         Self::new("", "Namespace", "", name)
     }
 
+    /// The CRD of a resource.
+    pub(crate) fn of_definition(plural: &str, group: &str) -> Self {
+        Self::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"))
+    }
+
     /// The group and the kind, for matching against tables.
     pub(crate) fn group_kind(&self) -> (&str, &str) {
         (&self.group, &self.kind)

@@ -4,7 +4,7 @@ use super::{Diagnostic, Origin};
 
 pub(crate) const MIB: usize = 1024 * 1024;
 
-pub(crate) const MAX_FILE_BYTES: usize = 256 * MIB;
+pub const MAX_FILE_BYTES: usize = 256 * MIB;
 
 /// Levels of maps and lists. serde_json reads 128, and state and plan files wrap objects in a few more.
 pub(crate) const MAX_DEPTH: usize = 100;

@@ -14,9 +14,10 @@ mod shape;
 mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Origin};
-pub(crate) use files::{read_bytes, read_contents, read_path};
+pub(crate) use files::{read_bytes, read_path};
 pub use id::ObjectId;
 pub(crate) use json::Json;
+pub use limits::MAX_FILE_BYTES;
 pub use object::Object;
 pub(crate) use object::split_api_version;
 pub(crate) use path::Step;
@@ -25,6 +26,5 @@ pub(crate) use policy::{
     Dependency, Hook, Phase, Policy, ReadyRule, Removal, Replace, Role, Side, Update, Wait, is_hook, is_keep_key,
     keep_marker,
 };
-pub(crate) use shape::objects_of;
+pub(crate) use text::Lines;
 pub use text::to_yaml;
-pub(crate) use text::{Document, Lines, LocatedDocument, parse_documents, parse_located_documents};

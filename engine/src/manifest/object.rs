@@ -39,6 +39,15 @@ impl Object {
         self.body.text("apiVersion")
     }
 
+    /// The body with null for each sensitive value.
+    pub(crate) fn blanked(&self) -> Value {
+        let mut body = self.body.clone();
+        for path in &self.sensitive {
+            path.get_mut(&mut body).map(Value::take);
+        }
+        body
+    }
+
     /// Moves the object; an empty `namespace` makes it cluster-scoped.
     pub(crate) fn set_namespace(&mut self, namespace: &str) {
         self.id.namespace = namespace.into();

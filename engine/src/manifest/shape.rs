@@ -12,10 +12,6 @@ use super::{
 pub(super) const ITEM_DEPTH: usize = 2;
 
 /// The object that `value` is, or the items of the List that it is. One with an error is reported and left out.
-pub(crate) fn objects_of(value: Value, origin: Origin, diagnostics: &mut Diagnostics) -> Vec<Object> {
-    located_objects_of(value, &origin.file, &Lines::starting_at(origin.line), diagnostics)
-}
-
 pub(super) fn located_objects_of(
     mut value: Value,
     file: &Arc<str>,

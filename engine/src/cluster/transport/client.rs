@@ -1,6 +1,6 @@
 //! The HTTP stack under a connection, built anew when its credentials run out.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::{
@@ -48,11 +48,6 @@ impl Renewable {
         }
         Ok(())
     }
-}
-
-pub(super) fn is_loopback(config: &Config) -> bool {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 async fn build(config: Config) -> Result<Client, String> {

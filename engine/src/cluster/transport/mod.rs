@@ -66,17 +66,13 @@ impl Transport {
     pub(super) async fn new(config: kube::Config, options: &ConnectOptions) -> Result<Self, ConnectError> {
         let shared = Shared {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            compress: !config.disable_compression && !client::is_loopback(&config),
+            compress: !config.disable_compression && !super::config::is_loopback(&config),
             client: Renewable::new(config).await.map_err(ConnectError::Unusable)?,
             request_timeout: options.request_timeout,
             has_answered: AtomicBool::new(false),
         };
         let in_flight = Semaphore::new(options.parallelism.clamp(1, Semaphore::MAX_PERMITS));
         Ok(Self { shared: Arc::new(shared), in_flight: Arc::new(in_flight) })
-    }
-
-    pub(super) fn with_own_limit(&self) -> Self {
-        Self { shared: self.shared.clone(), in_flight: Arc::new(Semaphore::new(2)) }
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Response, Failure> {

@@ -30,7 +30,6 @@ impl Object {
         self.drop_server_metadata();
         if let Some(pod_spec) = kinds::pod_spec(&self.id) {
             self.drop_template_timestamps(pod_spec);
-            self.mirror_service_account(pod_spec);
         }
         self.drop_aggregated_rules();
         let mut errors = keyed_lists::duplicates(self);
@@ -70,7 +69,8 @@ impl Object {
     }
 
     /// The server refills either field from the other, so a change or removal only works if we own both.
-    fn mirror_service_account(&mut self, pod_spec: &str) {
+    pub(crate) fn mirror_service_account(&mut self) {
+        let Some(pod_spec) = kinds::pod_spec(&self.id) else { return };
         let spec = FieldPath::of(&pod_spec.split('.').collect::<Vec<_>>());
         let [current, deprecated] = ["serviceAccountName", "serviceAccount"].map(|name| spec.child(Step::field(name)));
         let is_unset = |path: &FieldPath| path.get(&self.body).is_none_or(|name| name.is_null() || name == "");

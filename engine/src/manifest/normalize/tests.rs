@@ -10,6 +10,7 @@ fn normalized(yaml: &str, sensitive: &[&str]) -> String {
     for mut object in read_bytes("f", yaml.as_bytes(), &mut diagnostics) {
         object.sensitive = sensitive.iter().map(|path| path.parse().unwrap()).collect();
         object.normalize(&mut diagnostics);
+        object.mirror_service_account();
         let once = (object.clone(), diagnostics.clone());
         object.normalize(&mut diagnostics);
         assert_eq!((&object, &diagnostics), (&once.0, &once.1));

@@ -15,9 +15,10 @@ use serde_json::Value;
 use self::builder::Builder;
 pub(crate) use self::lines::Lines;
 pub use self::write::to_yaml;
-use super::{Diagnostics, limits::MAX_DEPTH};
+use super::Diagnostics;
 
 /// One document that is neither empty nor null. It has no `Debug`, since it may hold secrets.
+#[cfg(test)]
 pub(crate) struct Document {
     pub(crate) value: Value,
     /// Where its content starts.
@@ -31,14 +32,16 @@ pub(crate) struct LocatedDocument {
 }
 
 /// The documents of the file called `name`. One with an error is reported and left out.
+#[cfg(test)]
 pub(crate) fn parse_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<Document> {
     let documents = parse(name, bytes, 0, diagnostics).into_iter();
     documents.map(|LocatedDocument { value, lines }| Document { value, line: lines.start() }).collect()
 }
 
 /// Like [`parse_documents`], and records the line of every node, which is slower.
+#[cfg(test)]
 pub(crate) fn parse_located_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<LocatedDocument> {
-    parse(name, bytes, MAX_DEPTH, diagnostics)
+    parse(name, bytes, super::limits::MAX_DEPTH, diagnostics)
 }
 
 /// Records the lines of the nodes whose paths have at most `located_depth` steps.

@@ -1,0 +1,67 @@
+//! What an apply tells its caller. None of it holds a sensitive value.
+
+use serde::Serialize;
+
+use crate::{manifest::ObjectId, plan::Action, state::Outcome};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Event {
+    /// Its dependencies are met.
+    Started {
+        id: ObjectId,
+        action: Action,
+    },
+    /// The write has gone through, or the object is gone.
+    Done {
+        id: ObjectId,
+        action: Action,
+    },
+    /// It comes when a wait begins, and again when its reason changes.
+    Waiting {
+        id: ObjectId,
+        reason: String,
+        seconds: u64,
+    },
+    /// It ends a wait.
+    Ready {
+        id: ObjectId,
+    },
+    Failed(Failed),
+    Warning {
+        id: ObjectId,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Failed {
+    pub id: ObjectId,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ApplyReport {
+    pub outcome: Outcome,
+    /// An object that was written but never became ready is both done and failed.
+    pub done: Vec<(ObjectId, Action)>,
+    pub failed: Vec<Failed>,
+    pub not_tried: Vec<(ObjectId, Action)>,
+    /// Custom resources that were written, and have no status to judge their readiness by.
+    pub unchecked: Vec<ObjectId>,
+}
+
+impl Default for ApplyReport {
+    fn default() -> Self {
+        Self {
+            outcome: Outcome::Unfinished,
+            done: Vec::new(),
+            failed: Vec::new(),
+            not_tried: Vec::new(),
+            unchecked: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Carrying out a plan: writes in dependency order, waits, then deletions in reverse.
+
+mod converge;
+mod delete;
+mod event;
+mod ledger;
+mod prune;
+mod schedule;
+mod wait;
+mod watches;
+mod write;
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+
+pub use event::{ApplyReport, Event, Failed};
+use ledger::Ledger;
+use watches::Watches;
+
+use crate::{
+    Error,
+    cluster::{Cluster, Failure},
+    manifest::ObjectId,
+    plan::{Action, Plan},
+    state::{Lock, Outcome, State},
+};
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ApplyOptions {
+    pub waits: Waits,
+    /// The limit on each wait.
+    pub timeout: Duration,
+    pub interrupt: Interrupt,
+}
+
+impl Default for ApplyOptions {
+    fn default() -> Self {
+        Self { waits: Waits::default(), timeout: Duration::from_secs(300), interrupt: Interrupt::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Waits {
+    #[default]
+    Everything,
+    /// Only for what other changes cannot go on without.
+    Dependencies,
+}
+
+/// Asks an apply to finish the requests in flight, save the state and return.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<watch::Sender<bool>>);
+
+impl Interrupt {
+    pub fn trigger(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub fn is_triggered(&self) -> bool {
+        *self.0.borrow()
+    }
+
+    pub async fn triggered(&self) {
+        let _ = self.0.subscribe().wait_for(|triggered| *triggered).await;
+    }
+}
+
+/// Does what `plan` shows. The objects that fail are in the report; an error means that the run itself could not go on.
+pub async fn apply(
+    cluster: &Cluster,
+    plan: &Plan,
+    lock: &Lock,
+    options: &ApplyOptions,
+    on_event: &(dyn Fn(Event) + Sync),
+) -> Result<ApplyReport, Error> {
+    if !plan.is_applicable() {
+        return Err(Error::NotApplicable);
+    }
+    let stored = lock.store().accept(lock.store().read().await?, plan.stack(), plan.state.cluster.clone())?;
+    if State::version(&stored) != plan.state.version() {
+        return Err(Error::Stale(vec!["the state has been written since the plan was made".into()]));
+    }
+    drop(stored);
+    let run = Run {
+        cluster,
+        plan,
+        options,
+        on_event,
+        ledger: Ledger::begin(plan, lock).await?,
+        watches: Watches::new(cluster, plan),
+        turns: Semaphore::new(cluster.parallelism()),
+        report: Mutex::default(),
+        warned: Mutex::default(),
+        diagnoses: Default::default(),
+    };
+    tokio::select! {
+        () = run.carry_out() => {}
+        error = run.ledger.keep_saving() => return Err(error.into()),
+    }
+    let mut report = std::mem::take(&mut *locked(&run.report));
+    let accounted: HashSet<_> =
+        report.done.iter().map(|(id, _)| id).chain(report.failed.iter().map(|it| &it.id)).collect();
+    let not_tried = plan.changes().iter().filter(|change| !accounted.contains(&change.id));
+    report.not_tried = not_tried.map(|change| (change.id.clone(), change.action)).collect();
+    report.outcome = match () {
+        () if options.interrupt.is_triggered() => Outcome::Interrupted,
+        () if report.failed.is_empty() => Outcome::Succeeded,
+        () => Outcome::Failed,
+    };
+    run.ledger.end(report.outcome).await?;
+    Ok(report)
+}
+
+struct Run<'a> {
+    cluster: &'a Cluster,
+    plan: &'a Plan,
+    options: &'a ApplyOptions,
+    on_event: &'a (dyn Fn(Event) + Sync),
+    ledger: Ledger<'a>,
+    watches: Watches,
+    /// Taken before a request is built, so that an interrupt finds few of them queued.
+    turns: Semaphore,
+    report: Mutex<ApplyReport>,
+    warned: Mutex<HashSet<String>>,
+    diagnoses: wait::Allowance,
+}
+
+/// Why the work on one object ended early.
+enum Halt {
+    Interrupted,
+    Failed(String),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.to_string())
+    }
+}
+
+impl Run<'_> {
+    async fn carry_out(&self) {
+        self.converge().await;
+        // Nothing is deleted until everything that replaces it is ready.
+        if self.is_going_well() {
+            self.prune().await;
+        }
+    }
+
+    fn is_going_well(&self) -> bool {
+        locked(&self.report).failed.is_empty() && !self.options.interrupt.is_triggered()
+    }
+
+    async fn turn(&self) -> Result<SemaphorePermit<'_>, Halt> {
+        let turn = self.turns.acquire().await.ok().filter(|_| !self.options.interrupt.is_triggered());
+        turn.ok_or(Halt::Interrupted)
+    }
+
+    fn done(&self, id: &ObjectId, action: Action) {
+        locked(&self.report).done.push((id.clone(), action));
+        (self.on_event)(Event::Done { id: id.clone(), action });
+    }
+
+    fn halted(&self, id: &ObjectId, halt: Halt) {
+        if let Halt::Failed(reason) = halt {
+            let failed = Failed { id: id.clone(), reason: self.clean(id, reason) };
+            locked(&self.report).failed.push(failed.clone());
+            (self.on_event)(Event::Failed(failed));
+        }
+    }
+
+    /// Passes on the server's warnings that neither the plan nor this run has shown.
+    fn warn(&self, id: &ObjectId, warnings: Vec<String>) {
+        for text in warnings.into_iter().map(|text| self.clean(id, text)) {
+            let in_plan = self.plan.warnings().iter().any(|shown| shown.message.ends_with(&text));
+            if !in_plan && locked(&self.warned).insert(text.clone()) {
+                (self.on_event)(Event::Warning { id: id.clone(), text });
+            }
+        }
+    }
+
+    fn clean(&self, id: &ObjectId, text: String) -> String {
+        let seen = self.plan.resolved.node(id).and_then(|node| self.plan.steps[node].work.seen()?.parse().ok());
+        match seen {
+            Some(seen) => self.plan.scrubber.and(&self.plan.mask(id), &seen).clean(text),
+            None => self.plan.scrubber.clean(text),
+        }
+    }
+}
+
+/// Nothing panics under these locks, and their data would be sound if something did.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,125 @@
+//! One watch per kind, shared by everything that waits on that kind.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use serde_json::Value;
+use tokio::{sync::watch, task::JoinSet};
+
+use super::locked;
+use crate::{
+    cluster::{Cluster, Failure, Listed, Query, Resource, WatchEvent},
+    fields::selector_of,
+    manifest::{Json, ObjectId},
+    plan::Plan,
+};
+
+/// The latest that a watch knows of one object.
+#[derive(Clone, Default)]
+pub(super) enum Sighting {
+    #[default]
+    NotYet,
+    Present(Arc<Listed>),
+    /// It has been deleted or has lost our label; with its last form, if that was seen.
+    Missing(Option<Arc<Listed>>),
+    /// The user may not watch, so waits have to poll.
+    Blind,
+}
+
+type Name = (String, String);
+
+#[derive(Default)]
+pub(super) struct Feed {
+    /// What holds for every object that has no sighting of its own.
+    unsighted: watch::Sender<Sighting>,
+    objects: Mutex<HashMap<Name, watch::Sender<Sighting>>>,
+}
+
+pub(super) struct Watches {
+    cluster: Cluster,
+    selector: String,
+    /// By kind, the one namespace that the stack has it in, or `""`.
+    scopes: HashMap<String, String>,
+    feeds: Mutex<HashMap<Arc<Resource>, Arc<Feed>>>,
+    /// Dropping them ends the watches.
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Watches {
+    pub(super) fn new(cluster: &Cluster, plan: &Plan) -> Self {
+        let mut scopes: HashMap<String, String> = HashMap::new();
+        for id in plan.resolved.objects().iter().map(|object| &object.id).chain(plan.removals.iter().map(|it| &it.id)) {
+            let scope = scopes.entry(id.kind.clone()).or_insert_with(|| id.namespace.clone());
+            if *scope != id.namespace {
+                scope.clear();
+            }
+        }
+        Self {
+            cluster: cluster.clone(),
+            selector: selector_of(plan.stack()),
+            scopes,
+            feeds: Mutex::default(),
+            tasks: Mutex::default(),
+        }
+    }
+
+    pub(super) fn feed(&self, resource: &Arc<Resource>, id: &ObjectId) -> Arc<Feed> {
+        let start = || {
+            let feed = Arc::new(Feed::default());
+            let query = Query::within(self.scopes.get(&id.kind).map_or("", String::as_str)).labels(&self.selector);
+            let (cluster, resource, fed) = (self.cluster.clone(), resource.clone(), feed.clone());
+            locked(&self.tasks).spawn(async move {
+                let _ = fed.follow(&cluster, &resource, query).await;
+                fed.tell_all(|_| Sighting::Blind);
+            });
+            feed
+        };
+        locked(&self.feeds).entry(resource.clone()).or_insert_with(start).clone()
+    }
+}
+
+impl Feed {
+    /// From then on, no event is missed.
+    pub(super) async fn started(&self) {
+        let _ = self.unsighted.subscribe().wait_for(|it| !matches!(it, Sighting::NotYet)).await;
+    }
+
+    pub(super) fn subscribe(&self, id: &ObjectId) -> watch::Receiver<Sighting> {
+        let mut objects = locked(&self.objects);
+        let fresh = || watch::Sender::new(self.unsighted.borrow().clone());
+        objects.entry((id.namespace.clone(), id.name.clone())).or_insert_with(fresh).subscribe()
+    }
+
+    async fn follow(&self, cluster: &Cluster, resource: &Arc<Resource>, query: Query) -> Result<(), Failure> {
+        let mut watch = cluster.watch(resource, query);
+        let name =
+            |object: &Value| (object.text("metadata.namespace").to_owned(), object.text("metadata.name").to_owned());
+        let pack = |object: &Value| Listed::new(resource, object).map(Arc::new);
+        loop {
+            let (name, sighting) = match watch.next().await? {
+                WatchEvent::Changed(object) => (name(&object), Sighting::Present(pack(&object)?)),
+                WatchEvent::Deleted(object) => (name(&object), Sighting::Missing(Some(pack(&object)?))),
+                WatchEvent::Listed(objects) => {
+                    let listed: HashMap<_, _> =
+                        objects.iter().map(|it| Ok((name(it), pack(it)?))).collect::<Result<_, Failure>>()?;
+                    for name in listed.keys() {
+                        locked(&self.objects).entry(name.clone()).or_default();
+                    }
+                    self.tell_all(|name| {
+                        name.and_then(|it| listed.get(it)).cloned().map_or(Sighting::Missing(None), Sighting::Present)
+                    });
+                    continue;
+                }
+            };
+            locked(&self.objects).entry(name).or_default().send_replace(sighting);
+        }
+    }
+
+    fn tell_all(&self, sighting: impl Fn(Option<&Name>) -> Sighting) {
+        let objects = locked(&self.objects);
+        objects.iter().for_each(|(name, sender)| drop(sender.send_replace(sighting(Some(name)))));
+        self.unsighted.send_replace(sighting(None));
+    }
+}

@@ -1,0 +1,121 @@
+//! One live object to a verdict.
+
+use serde_json::Value;
+
+use super::{DriftStatus, FieldDrift};
+use crate::{
+    fields::{
+        Declared, Deviance, Deviation, Extras, Lists, Mask, Owners, Rules, STACK_LABEL, additions, comparable,
+        deviations, diff, predict, shape,
+    },
+    manifest::{FieldPath, Json},
+    stack::Subject,
+    state::Entry,
+};
+
+#[derive(Default)]
+pub(super) struct Verdict {
+    /// `None` if it is in sync.
+    pub(super) status: Option<DriftStatus>,
+    pub(super) fields: Vec<FieldDrift>,
+    pub(super) reason: Option<String>,
+    /// A sensitive value in the files has not been applied.
+    pub(super) unapplied: bool,
+}
+
+impl Verdict {
+    pub(super) fn unknown(reason: impl Into<String>) -> Self {
+        Self { status: Some(DriftStatus::Unknown), reason: Some(reason.into()), ..Self::default() }
+    }
+
+    pub(super) fn deleted() -> Self {
+        Self { status: Some(DriftStatus::Deleted), ..Self::default() }
+    }
+
+    fn of(found: Vec<Deviation>, mask: &Mask) -> Self {
+        let unapplied = found.iter().any(|it| it.kind == Deviance::Unapplied);
+        let unknowable = found.iter().find(|it| it.kind == Deviance::Unknowable).map(|it| it.path.clone());
+        let drifted = found.into_iter().filter(|it| !matches!(it.kind, Deviance::Unapplied | Deviance::Unknowable));
+        let fields: Vec<_> = drifted.map(|deviation| shown(deviation, mask)).collect();
+        match unknowable {
+            Some(path) if fields.is_empty() => {
+                Self::unknown(format!("it has been written to, and the value of {path} is not at hand to compare"))
+            }
+            _ => {
+                Self { status: (!fields.is_empty()).then_some(DriftStatus::Modified), fields, reason: None, unapplied }
+            }
+        }
+    }
+}
+
+fn shown(deviation: Deviation, mask: &Mask) -> FieldDrift {
+    let Deviation { kind, path, expected, actual, by } = deviation;
+    let masked = |value| if kind == Deviance::Reordered { value } else { mask.at(&path, value) };
+    let (expected, actual) = (expected.map(masked), actual.map(masked));
+    FieldDrift {
+        expected,
+        actual,
+        manager: by.map(|it| it.manager.clone()),
+        time: by.and_then(|it| it.time.clone()),
+        path,
+    }
+}
+
+pub(super) fn against_entry(
+    entry: &Entry,
+    declared: Declared,
+    live: &Value,
+    owners: &Owners,
+    rules: &Rules,
+    mask: &Mask,
+) -> Verdict {
+    const INTERRUPTED: &str = "an apply did not get to record it; apply again";
+    if entry.uid.is_empty() {
+        return Verdict::unknown(INTERRUPTED);
+    }
+    let mut found =
+        if entry.created_once { Vec::new() } else { deviations(&entry.owned, live, owners, rules, declared) };
+    found.retain(|it| it.kind != Deviance::Added || !entry.keeps_added_fields);
+    if entry.uid != live.uid() {
+        let (path, expected, actual) =
+            (FieldPath::of(&["metadata", "uid"]), Some(entry.uid.as_str().into()), Some(live.uid().into()));
+        found.insert(0, Deviation { kind: Deviance::Changed, path, expected, actual, by: owners.all().next() });
+    }
+    let verdict = Verdict::of(found, mask);
+    match verdict.status {
+        Some(_) if entry.pending && verdict.fields.iter().all(|it| it.manager.is_none()) => {
+            Verdict::unknown(INTERRUPTED)
+        }
+        Some(_) if live.text("apiVersion") != entry.api_version => {
+            Verdict::unknown(format!("it was applied as {}, which is no longer served", entry.api_version))
+        }
+        _ => verdict,
+    }
+}
+
+pub(super) fn against_manifest(subject: &Subject, live: &Value, owners: &Owners, rules: &Rules) -> Verdict {
+    if subject.is_created_once() {
+        return Verdict::default();
+    }
+    let (id, lists) = (subject.id(), Lists::new(subject.id(), [owners]));
+    let body = shape(subject.body(), live, owners, rules);
+    let with_status =
+        owners.all().any(|owner| owner.subresource.is_empty() && owner.owns_within(&FieldPath::of(&["status"])));
+    let expected = predict(live, &body, owners, rules.manager, &lists, Extras::Any);
+    let label = FieldPath::of(&["metadata", "labels", STACK_LABEL]);
+    let differences = diff(&comparable(id, &expected, with_status), &comparable(id, live, with_status), &lists);
+    let mut found: Vec<_> = (differences.into_iter().filter(|it| it.path != label))
+        .map(|it| Deviation {
+            kind: if it.reordered { Deviance::Reordered } else { Deviance::Changed },
+            by: owners.all().find(|owner| !owner.is(rules.manager) && owner.touches(&it.path)),
+            path: it.path,
+            expected: it.before,
+            actual: it.after,
+        })
+        .collect();
+    // Of an object that kubectl installed, every default would count as added by hand.
+    if owners.named(rules.manager).is_some() && !subject.policy.keep_added_fields {
+        found.extend(additions(&[], live, owners, rules).into_iter().filter(|it| it.path.get(&body).is_none()));
+    }
+    Verdict::of(found, &subject.mask())
+}

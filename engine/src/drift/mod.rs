@@ -1,0 +1,150 @@
+//! Has the cluster moved since the last apply? Finding out takes `get` and `list`, and no other right.
+
+mod judge;
+mod report;
+
+pub use report::{Drift, DriftReport, DriftStatus, FieldDrift};
+
+use crate::{
+    Error,
+    cluster::Cluster,
+    fields::{Declared, Owners, Rules, replicas},
+    manifest::{Diagnostics, Json, ObjectId, Role},
+    observe::{Autoscalers, Bearings, Observed, Scaled, Sought, observe, place_of_entry, place_of_kind},
+    stack::{Desired, Resolved},
+    state::{Entry, State, Store},
+};
+use judge::Verdict;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DriftOptions {
+    /// Kinds that are not looked at, such as `Secret`.
+    pub skip: Vec<String>,
+}
+
+impl DriftOptions {
+    fn skips(&self, id: &ObjectId, plural: &str) -> bool {
+        self.skip.iter().any(|kind| kind.eq_ignore_ascii_case(&id.kind) || kind == plural)
+    }
+}
+
+/// Compares the cluster with the state, or with `desired` if there is no state.
+pub async fn drift(
+    cluster: &Cluster,
+    desired: Desired,
+    store: &Store,
+    options: &DriftOptions,
+) -> Result<DriftReport, Error> {
+    let bearings = Bearings::take(cluster, store, desired.name()).await?;
+    let mut diagnostics = Diagnostics::default();
+    let mut resolved = bearings.resolve(cluster, desired, &mut diagnostics);
+    let Bearings { discovery, state } = &bearings;
+    let has_state = state.version().is_some();
+    if !has_state && resolved.objects().is_empty() {
+        diagnostics.error(crate::manifest::Diagnostic::new(format!(
+            "there is no state at {store}, and no files to compare instead"
+        )));
+    }
+    if !diagnostics.errors.is_empty() {
+        return Err(diagnostics.into());
+    }
+    resolved.prepare_for_sending();
+
+    let mut report = DriftReport::new(&state.stack, has_state);
+    let mut sought = Vec::new();
+    for (id, entry) in &state.entries {
+        match options.skips(id, &entry.resource) {
+            true => report.skipped += 1,
+            false => {
+                let place = place_of_entry(cluster, discovery, id, entry).await;
+                sought.push(Sought { id, place, unless: Some(entry).filter(|entry| !entry.pending) });
+            }
+        }
+    }
+    for subject in (0..resolved.objects().len()).filter(|_| !has_state).map(|node| resolved.subject(node)) {
+        let id = subject.id();
+        let plural = discovery.versions(&id.group, &id.kind).first().map_or("", |resource| &resource.plural);
+        if options.skips(id, plural) {
+            report.skipped += 1;
+        } else if matches!(subject.policy.role, Role::Ordinary) {
+            sought.push(Sought { id, place: place_of_kind(discovery, id, subject.object.api_version()), unless: None });
+        }
+    }
+
+    let edited = edited(&resolved, state);
+    let checker =
+        Checker { resolved: &resolved, autoscalers: Autoscalers::new(cluster, &state.stack), edited: &edited };
+    for (sought, observed) in sought.iter().zip(observe(cluster, &state.stack, &sought).await?) {
+        let verdict = checker.check(sought.id, state.entries.get(sought.id), observed).await?;
+        report.add(sought.id, verdict);
+    }
+    report.unapplied.extend(edited);
+    report.unapplied.sort();
+    report.unapplied.dedup();
+    Ok(report)
+}
+
+/// The objects that the files have changed, added or dropped since the last apply. Sorted.
+fn edited(resolved: &Resolved, state: &State) -> Vec<ObjectId> {
+    if resolved.objects().is_empty() || state.version().is_none() {
+        return Vec::new();
+    }
+    let subjects = (0..resolved.objects().len()).map(|node| resolved.subject(node));
+    let changed = subjects.filter(|subject| match state.entries.get(subject.id()) {
+        Some(entry) => entry.sent != subject.digest(),
+        None => matches!(subject.policy.role, Role::Ordinary) && !subject.is_created_once(),
+    });
+    let is_dropped = |id, entry: &Entry| {
+        resolved.node(id).is_none() && !entry.implicit && !resolved.desired.skipped.contains(&entry.component)
+    };
+    let dropped = state.entries.iter().filter(|(id, entry)| is_dropped(id, entry)).map(|(id, _)| id);
+    let mut ids: Vec<_> = changed.map(|subject| subject.id()).chain(dropped).cloned().collect();
+    ids.sort();
+    ids
+}
+
+struct Checker<'a> {
+    resolved: &'a Resolved,
+    autoscalers: Autoscalers<'a>,
+    edited: &'a [ObjectId],
+}
+
+impl Checker<'_> {
+    async fn check(&self, id: &ObjectId, entry: Option<&Entry>, observed: Observed) -> Result<Verdict, Error> {
+        let subject = self.resolved.node(id).map(|node| self.resolved.subject(node));
+        let may_be_absent =
+            entry.map_or_else(|| subject.is_some_and(|it| it.is_ephemeral()), |it| it.ephemeral || it.uid.is_empty());
+        let live = match observed {
+            Observed::Unmoved => return Ok(Verdict::default()),
+            Observed::Unknown(reason) => return Ok(Verdict::unknown(reason)),
+            Observed::Present(listed) => Some(listed.parse()?).filter(|live| !live.is_terminating()),
+            Observed::Absent => None,
+        };
+        let Some(live) = live else { return Ok(if may_be_absent { Verdict::default() } else { Verdict::deleted() }) };
+        let owners = Owners::of(&live);
+        // An ignore rule counts as soon as it is written, and until its removal is applied.
+        let ignore = [entry.map_or(&[][..], |it| &it.ignore), subject.map_or(&[], |it| &it.policy.ignore)].concat();
+        let (manager, hand_tools) = (&self.resolved.manager, &self.resolved.desired.hand_tools);
+        let mut rules = Rules { id, manager, hand_tools, ignore: &ignore, autoscaled: false };
+        let wanted = match entry {
+            Some(entry) => entry.owned.value(&replicas()),
+            None => subject.and_then(|subject| replicas().get(subject.body())),
+        };
+        rules.autoscaled =
+            wanted.is_some() && self.autoscalers.scaling(&live, &owners, wanted, &rules).await != Scaled::No;
+        Ok(match (entry, subject) {
+            (Some(entry), _) => {
+                let declared = match subject.map(|subject| subject.body()) {
+                    Some(body) if self.edited.binary_search(id).is_ok() => Declared::Edited(body),
+                    Some(body) => Declared::AsApplied(body),
+                    None => Declared::NotAtHand,
+                };
+                let mask = entry.mask(id, subject.map_or(&[], |subject| &subject.object.sensitive));
+                judge::against_entry(entry, declared, &live, &owners, &rules, &mask)
+            }
+            (None, Some(subject)) => judge::against_manifest(&subject, &live, &owners, &rules),
+            (None, None) => Verdict::default(),
+        })
+    }
+}

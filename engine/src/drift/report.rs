@@ -1,0 +1,79 @@
+use serde::Serialize;
+use serde_json::Value;
+
+use super::judge::Verdict;
+use crate::manifest::{FieldPath, ObjectId};
+
+/// It holds no sensitive values.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DriftReport {
+    pub stack: String,
+    /// If not, the cluster was compared with the files.
+    pub has_state: bool,
+    pub drift: Vec<Drift>,
+    #[serde(skip)]
+    pub in_sync: Vec<ObjectId>,
+    pub skipped: usize,
+    /// The objects that the files have changed since the last apply. That is no drift.
+    pub unapplied: Vec<ObjectId>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Drift {
+    pub id: ObjectId,
+    pub status: DriftStatus,
+    pub fields: Vec<FieldDrift>,
+    /// Why the status is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum DriftStatus {
+    Modified,
+    Deleted,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FieldDrift {
+    pub path: FieldPath,
+    pub expected: Option<Value>,
+    pub actual: Option<Value>,
+    /// Who did it. The server does not record who removes a field.
+    pub manager: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+}
+
+impl DriftReport {
+    pub(super) fn new(stack: &str, has_state: bool) -> Self {
+        Self {
+            stack: stack.into(),
+            has_state,
+            drift: Vec::new(),
+            in_sync: Vec::new(),
+            skipped: 0,
+            unapplied: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, id: &ObjectId, verdict: Verdict) {
+        let Verdict { status, fields, reason, unapplied } = verdict;
+        self.unapplied.extend(unapplied.then(|| id.clone()));
+        match status {
+            Some(status) => self.drift.push(Drift { id: id.clone(), status, fields, reason }),
+            None => self.in_sync.push(id.clone()),
+        }
+    }
+
+    pub fn count(&self, status: DriftStatus) -> usize {
+        self.drift.iter().filter(|drift| drift.status == status).count()
+    }
+}

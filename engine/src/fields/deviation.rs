@@ -1,0 +1,165 @@
+//! How a live object has moved from what we last applied, and who moved it.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{
+    Extras, Lists, Owned, Owner, Owners, Rules, Tool, digest,
+    lists::label,
+    owned::{is_account_alias, without_ignored},
+    says_the_same,
+    yielding::is_placeholder,
+};
+use crate::manifest::{FieldPath, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Deviance {
+    /// Ours, changed or removed.
+    Changed,
+    Reordered,
+    /// Not ours, and added by hand.
+    Added,
+    /// Sensitive, and not what the files say, yet still ours: so it is the files that have changed.
+    Unapplied,
+    /// Sensitive, with no value at hand to compare.
+    Unknowable,
+}
+
+/// The values are not masked.
+pub(crate) struct Deviation<'a> {
+    pub(crate) kind: Deviance,
+    pub(crate) path: FieldPath,
+    pub(crate) expected: Option<Value>,
+    pub(crate) actual: Option<Value>,
+    pub(crate) by: Option<&'a Owner>,
+}
+
+/// The manifest, for the values that [`Owned`] does not hold.
+#[derive(Clone, Copy)]
+pub(crate) enum Declared<'a> {
+    AsApplied(&'a Value),
+    /// It has been edited since, so it says nothing about long values.
+    Edited(&'a Value),
+    NotAtHand,
+}
+
+pub(crate) fn deviations<'a>(
+    owned: &Owned,
+    live: &Value,
+    owners: &'a Owners,
+    rules: &Rules,
+    declared: Declared,
+) -> Vec<Deviation<'a>> {
+    let lists = Lists::new(rules.id, [owners]);
+    let content = without_ignored(live, rules, &lists);
+    let actual = |path: &FieldPath| path.get(&content).unwrap_or(&Value::Null);
+    let (applied, declared) = match declared {
+        Declared::AsApplied(body) => (Some(body), Some(body)),
+        Declared::Edited(body) => (None, Some(body)),
+        Declared::NotAtHand => (None, None),
+    };
+    let mut moved = Vec::new();
+    let mut found = Vec::new();
+    for (path, expected) in &owned.values {
+        let path = path.parse();
+        if actual(&path) != expected {
+            moved.push((path, expected.clone()));
+        }
+    }
+    for (path, expected) in &owned.digests {
+        let path = path.parse();
+        if digest(actual(&path)) != *expected {
+            let value = applied.and_then(|body| path.get(body)).cloned();
+            moved.push((path, value.unwrap_or_else(|| format!("(sha256 {expected})").into())));
+        }
+    }
+    for path in owned.sensitive_paths().filter(|path| !rules.yields(path)) {
+        let still_ours = owners.leaves_of(rules.manager).contains(&path);
+        let kind = match declared.and_then(|declared| path.get(declared)) {
+            Some(value) if says_the_same(&path, value, actual(&path), Extras::KnownDefaults) => continue,
+            Some(_) if still_ours => Deviance::Unapplied,
+            None if !actual(&path).is_null() => Deviance::Unknowable,
+            value => {
+                moved.push((path, value.cloned().unwrap_or_else(|| super::MASKED.into())));
+                continue;
+            }
+        };
+        found.push(Deviation { kind, path, expected: None, actual: None, by: None });
+    }
+    found.extend(changes(moved, &content, owners, rules));
+    found.extend(reorderings(owned, live, &lists));
+    if owners.all().any(|owner| rules.tool(owner) == Tool::Hand) {
+        found.extend(additions(&owned.paths().collect::<Vec<_>>(), live, owners, rules));
+    }
+    found
+}
+
+fn changes<'a>(moved: Vec<(FieldPath, Value)>, live: &Value, owners: &'a Owners, rules: &Rules) -> Vec<Deviation<'a>> {
+    let mut found: Vec<Deviation> = Vec::new();
+    for (path, expected) in moved.into_iter().filter(|(path, _)| !rules.yields(path)) {
+        let others = || owners.all().filter(|owner| !owner.is(rules.manager));
+        let by = others().find(|owner| owner.leaves.contains(&path));
+        let filled_in = is_placeholder(&path, &expected) && by.is_some_and(|by| rules.tool(by) == Tool::Controller);
+        // We sent an empty map, and the fields that others put into it are theirs.
+        let merely_added_to = by.is_none() && others().any(|owner| owner.owns_within(&path));
+        if filled_in || merely_added_to {
+            continue;
+        }
+        // A list item that is gone is one finding, not one for each of its fields.
+        let missing_item = (1..=path.steps().len())
+            .map(|length| path.prefix(length))
+            .find(|prefix| matches!(prefix.steps().last(), Some(Step::Key(_))) && prefix.get(live).is_none());
+        let place = missing_item.unwrap_or_else(|| path.clone());
+        let index = found.iter().position(|known| known.path == place).unwrap_or_else(|| {
+            let actual = place.get(live).cloned();
+            found.push(Deviation { kind: Deviance::Changed, path: place.clone(), expected: None, actual, by });
+            found.len() - 1
+        });
+        if !expected.is_null() {
+            path.below(&place).set(found[index].expected.get_or_insert(Value::Null), expected);
+        }
+    }
+    found
+}
+
+fn reorderings<'a>(owned: &Owned, live: &Value, lists: &Lists) -> Vec<Deviation<'a>> {
+    let reordered = |(list, recorded): (FieldPath, &Vec<Value>)| {
+        let present: Vec<Value> = lists.steps(&list, list.get(live)?.as_array()?)?.iter().map(label).collect();
+        let expected: Value = recorded.iter().filter(|item| present.contains(item)).cloned().collect();
+        let actual: Value = present.iter().filter(|item| recorded.contains(item)).cloned().collect();
+        let (kind, differs) = (Deviance::Reordered, expected != actual);
+        differs.then(|| Deviation { kind, path: list, expected: Some(expected), actual: Some(actual), by: None })
+    };
+    owned.order.iter().map(|(list, recorded)| (list.parse(), recorded)).filter_map(reordered).collect()
+}
+
+/// The fields that hand tools put beside `ours`. A new list item counts as one.
+pub(crate) fn additions<'a>(ours: &[FieldPath], live: &Value, owners: &'a Owners, rules: &Rules) -> Vec<Deviation<'a>> {
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    let still_ours = owners.leaves_of(rules.manager);
+    let holds_ours = |path: &FieldPath| ours.iter().chain(still_ours).any(|leaf| path.covers(leaf));
+    for owner in owners.all().filter(|owner| rules.tool(owner) == Tool::Hand) {
+        for leaf in owner.leaves.iter().filter(|leaf| !holds_ours(leaf) && !rules.protects(leaf)) {
+            let new_item = (1..leaf.steps().len())
+                .map(|length| leaf.prefix(length))
+                .find(|prefix| matches!(prefix.steps().last(), Some(Step::Key(_))) && !holds_ours(prefix));
+            let path = new_item.unwrap_or_else(|| leaf.clone());
+            // A manager keeps its claim on a map after the last of its keys has gone.
+            let is_husk =
+                owners.all().any(|other| other.leaves.iter().any(|inner| inner != leaf && leaf.covers(inner)));
+            let actual = path.get(live).filter(|_| !is_husk && !is_account_alias(&path, rules));
+            if actual.is_some() && seen.insert(path.clone()) {
+                found.push(Deviation {
+                    kind: Deviance::Added,
+                    path,
+                    expected: None,
+                    actual: actual.cloned(),
+                    by: Some(owner),
+                });
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,26 @@
+//! Single fields of an object: how they differ, whose they are, and which are secret. All of it is pure, and shared by
+//! `plan`, `drift` and `apply`.
+
+mod deviation;
+mod diff;
+mod digest;
+mod lists;
+mod mask;
+mod owned;
+mod owners;
+mod predict;
+mod rules;
+mod takeover;
+mod yielding;
+
+pub(crate) use deviation::{Declared, Deviance, Deviation, additions, deviations};
+pub(crate) use diff::{Difference, comparable, diff};
+pub(crate) use digest::{digest, hex};
+pub(crate) use lists::Lists;
+pub(crate) use mask::{MASKED, Mask, Scrubber};
+pub(crate) use owned::Owned;
+pub(crate) use owners::{Owner, Owners};
+pub(crate) use predict::{Extras, predict, says_the_same};
+pub(crate) use rules::{Rules, STACK_LABEL, Tool, manager_of, replicas, selector_of};
+pub(crate) use takeover::Takeover;
+pub(crate) use yielding::{expand, shape};

@@ -1,0 +1,129 @@
+//! What we own of an object, with the values that the server gave it: the yardstick for drift.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Lists, Mask, Owners, Rules, digest, expand, lists::label};
+use crate::manifest::{FieldPath, PathError, Step, kinds};
+
+/// A longer value is stored as its digest.
+const LONGEST_VALUE: usize = 256;
+
+/// A path as text, which is a fraction of the size of a parsed one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct StoredPath(Box<str>);
+
+impl StoredPath {
+    fn new(path: &FieldPath) -> Self {
+        Self(path.to_string().into())
+    }
+
+    pub(super) fn parse(&self) -> FieldPath {
+        self.0.parse().unwrap_or_default()
+    }
+}
+
+impl TryFrom<String> for StoredPath {
+    type Error = PathError;
+
+    fn try_from(text: String) -> Result<Self, PathError> {
+        text.parse::<FieldPath>().map(|_| Self(text.into()))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Owned {
+    /// Null stands for a field that we sent and the server left out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) values: BTreeMap<StoredPath, Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) digests: BTreeMap<StoredPath, String>,
+    /// Not even a digest of these is kept: a short secret can be guessed from one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) sensitive: Vec<StoredPath>,
+    /// Our items of each keyed list, in order.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) order: BTreeMap<StoredPath, Vec<Value>>,
+}
+
+impl Owned {
+    pub(crate) fn of(live: &Value, owners: &Owners, mask: &Mask, rules: &Rules) -> Self {
+        let mut owned = Self::default();
+        let lists = Lists::new(rules.id, [owners]);
+        let content = without_ignored(live, rules, &lists);
+        let leaves = owners.leaves_of(rules.manager);
+        for leaf in leaves.iter().filter(|leaf| !rules.yields(leaf) && !is_account_alias(leaf, rules)) {
+            if mask.touches(leaf) {
+                owned.sensitive.push(StoredPath::new(leaf));
+            } else {
+                owned.set(leaf, leaf.get(&content).unwrap_or(&Value::Null));
+            }
+        }
+        owned.sensitive.sort();
+        for (list, mut items) in keyed_items(leaves).into_iter().filter(|(_, items)| items.len() > 1) {
+            let path = list.parse();
+            if let Some(Value::Array(all)) = path.get(live).filter(|_| !rules.yields(&path)) {
+                items.retain(|step| step.position(all).is_some());
+                items.sort_by_cached_key(|step| step.position(all));
+                owned.order.insert(list, items.into_iter().map(label).collect());
+            }
+        }
+        owned
+    }
+
+    pub(crate) fn set(&mut self, path: &FieldPath, value: &Value) {
+        if is_long(value) {
+            self.digests.insert(StoredPath::new(path), digest(value));
+        } else {
+            self.values.insert(StoredPath::new(path), value.clone());
+        }
+    }
+
+    pub(crate) fn value(&self, path: &FieldPath) -> Option<&Value> {
+        self.values.get(&StoredPath::new(path))
+    }
+
+    pub(crate) fn sensitive_paths(&self) -> impl Iterator<Item = FieldPath> {
+        self.sensitive.iter().map(StoredPath::parse)
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = FieldPath> {
+        self.values.keys().chain(self.digests.keys()).chain(&self.sensitive).map(StoredPath::parse)
+    }
+}
+
+/// An ignore rule may reach inside a value that is owned whole.
+pub(super) fn without_ignored<'a>(live: &'a Value, rules: &Rules, lists: &Lists) -> std::borrow::Cow<'a, Value> {
+    let mut content = std::borrow::Cow::Borrowed(live);
+    for path in rules.ignore.iter().flat_map(|pattern| expand(pattern, live, lists)).rev() {
+        path.remove(content.to_mut());
+    }
+    content
+}
+
+pub(super) fn is_account_alias(path: &FieldPath, rules: &Rules) -> bool {
+    path.ends_with_field("serviceAccount")
+        && kinds::pod_spec(rules.id).is_some_and(|pod| pod.split('.').count() + 1 == path.steps().len())
+}
+
+/// Stops counting at the limit, since a value may be megabytes.
+fn is_long(value: &Value) -> bool {
+    serde_json::to_writer(&mut [0; LONGEST_VALUE][..], value).is_err()
+}
+
+fn keyed_items(leaves: &[FieldPath]) -> BTreeMap<StoredPath, Vec<&Step>> {
+    let mut lists: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for leaf in leaves {
+        for (depth, step) in leaf.steps().iter().enumerate().filter(|(_, step)| matches!(step, Step::Key(_))) {
+            let items = lists.entry(StoredPath::new(&leaf.prefix(depth))).or_default();
+            if !items.contains(&step) {
+                items.push(step);
+            }
+        }
+    }
+    lists
+}

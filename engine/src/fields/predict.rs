@@ -1,0 +1,205 @@
+//! An apply worked out locally, for when the server cannot be asked. It knows no defaults and no webhooks.
+
+use serde_json::Value;
+
+use super::{Lists, Owners};
+use crate::manifest::{FieldPath, Step};
+
+/// What a live value may have beyond the declared one and still say the same.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extras {
+    KnownDefaults,
+    Any,
+}
+
+/// Fields that the server fills in inside values that are owned whole.
+const DEFAULTED: &[&str] =
+    &["apiGroup", "apiVersion", "creationTimestamp", "divisor", "kind", "protocol", "scope", "status", "volumeMode"];
+
+/// Maps under which every value is a quantity, and single quantities.
+const QUANTITIES: &[&str] = &[
+    "averageValue",
+    "capacity",
+    "default",
+    "defaultRequest",
+    "divisor",
+    "hard",
+    "limits",
+    "max",
+    "min",
+    "overhead",
+    "requests",
+    "sizeLimit",
+];
+
+pub(crate) fn predict(
+    live: &Value,
+    body: &Value,
+    owners: &Owners,
+    manager: &str,
+    lists: &Lists,
+    extras: Extras,
+) -> Value {
+    let mut result = live.clone();
+    let is_others = |path: &FieldPath| owners.besides(manager).any(|owner| owner.owns_within(path));
+    for leaf in owners.leaves_of(manager).iter().filter(|leaf| leaf.get(body).is_none()) {
+        let mut prefixes = (1..=leaf.steps().len()).map(|length| leaf.prefix(length));
+        if let Some(dropped) = prefixes.find(|path| path.get(body).is_none() && !is_others(path) && !path.is_item_key())
+        {
+            dropped.remove(&mut result);
+        }
+    }
+    Merge { owners, lists, extras, path: FieldPath::default() }.merge(&mut result, body);
+    result
+}
+
+struct Merge<'a> {
+    owners: &'a Owners,
+    lists: &'a Lists,
+    extras: Extras,
+    path: FieldPath,
+}
+
+impl Merge<'_> {
+    fn merge(&mut self, live: &mut Value, declared: &Value) {
+        match (&mut *live, declared) {
+            (Value::Object(live), Value::Object(declared)) if !self.is_owned_whole(declared.is_empty()) => {
+                for (key, value) in declared {
+                    self.path.push(Step::field(key));
+                    match live.get_mut(key) {
+                        Some(slot) => self.merge(slot, value),
+                        None if is_zero(value) && !value.is_object() && !self.is_unowned_data() => {}
+                        None => drop(live.insert(key.clone(), value.clone())),
+                    }
+                    self.path.pop();
+                }
+            }
+            (Value::Array(live), Value::Array(declared))
+                if let Some(steps) = self.lists.merged_steps(&self.path, declared) =>
+            {
+                self.merge_items(live, &steps, declared);
+            }
+            (live, _) => {
+                if !says_the_same(&self.path, declared, live, self.extras) {
+                    *live = declared.clone();
+                }
+            }
+        }
+    }
+
+    /// Our items take the order of the manifest, in the places that they hold among the others.
+    fn merge_items(&mut self, live: &mut Vec<Value>, steps: &[Step], declared: &[Value]) {
+        let mut places = Vec::new();
+        let mut merged = Vec::new();
+        for (step, item) in steps.iter().zip(declared) {
+            let place = step.position(live).filter(|place| !places.contains(place)).unwrap_or_else(|| {
+                live.push(item.clone());
+                live.len() - 1
+            });
+            let mut value = live[place].clone();
+            self.path.push(step.clone());
+            self.merge(&mut value, item);
+            self.path.pop();
+            places.push(place);
+            merged.push(value);
+        }
+        places.sort_unstable();
+        places.into_iter().zip(merged).for_each(|(place, value)| live[place] = value);
+    }
+
+    /// A map that someone owns as a leaf is atomic, unless it was merely sent empty.
+    fn is_owned_whole(&self, declared_empty: bool) -> bool {
+        let leaves = || self.owners.all().flat_map(|owner| &owner.leaves);
+        !declared_empty
+            && leaves().any(|leaf| *leaf == self.path)
+            && !leaves().any(|leaf| *leaf != self.path && self.path.covers(leaf))
+    }
+
+    /// The server leaves out many zero values, but if it had left out this one, someone would own it by now.
+    fn is_unowned_data(&self) -> bool {
+        self.extras == Extras::KnownDefaults && !self.owners.all().any(|owner| owner.leaves.contains(&self.path))
+    }
+}
+
+fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+    }
+}
+
+/// Whether `live` is what the server makes of `declared`, as far as can be told without asking it.
+pub(crate) fn says_the_same(path: &FieldPath, declared: &Value, live: &Value, extras: Extras) -> bool {
+    let is_quantity =
+        path.steps().iter().any(|step| matches!(step, Step::Field(name) if QUANTITIES.contains(&&**name)));
+    same(declared, live, extras, is_quantity)
+}
+
+fn same(declared: &Value, live: &Value, extras: Extras, is_quantity: bool) -> bool {
+    match (declared, live) {
+        (Value::Object(ours), Value::Object(theirs)) => {
+            let tolerated =
+                |key: &String| extras == Extras::Any || ours.contains_key(key) || DEFAULTED.contains(&&**key);
+            theirs.keys().all(tolerated)
+                && ours
+                    .iter()
+                    .all(|(key, value)| same(value, &live[key], extras, is_quantity || QUANTITIES.contains(&&**key)))
+        }
+        (Value::Array(ours), Value::Array(theirs)) => {
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| same(a, b, extras, is_quantity))
+        }
+        (Value::Null, _) => true,
+        (_, Value::Null) => is_zero(declared),
+        _ => declared == live || (is_quantity && quantity(declared).zip(quantity(live)).is_some_and(nearly_equal)),
+    }
+}
+
+fn nearly_equal((a, b): (f64, f64)) -> bool {
+    (a - b).abs() <= a.abs() * 1e-12
+}
+
+fn quantity(value: &Value) -> Option<f64> {
+    let Value::String(text) = value else { return value.as_f64() };
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let factor = match &text[digits.len()..] {
+        "" => 1.0,
+        "n" => 1e-9,
+        "u" => 1e-6,
+        "m" => 1e-3,
+        suffix => {
+            let (letter, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |letter| (letter, 1024f64));
+            let power = ["K", "M", "G", "T", "P", "E"].iter().position(|unit| unit.eq_ignore_ascii_case(letter))?;
+            base.powi(power as i32 + 1)
+        }
+    };
+    Some(digits.parse::<f64>().ok()? * factor)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn normalised_values_say_the_same_and_others_do_not() {
+        let cases = [
+            ("limits.cpu", json!("1000m"), json!("1"), true),
+            ("limits.cpu", json!(0.5), json!("500m"), true),
+            ("limits.memory", json!("1.5Gi"), json!("1536Mi"), true),
+            ("limits.memory", json!("1G"), json!("1Gi"), false),
+            ("data.size", json!("1000m"), json!("1"), false),
+            ("hostNetwork", json!(false), Value::Null, true),
+            ("subjects", json!([{"name": "a"}]), json!([{"name": "a", "apiGroup": "x"}]), true),
+            ("nodeSelector", json!({"a": "1"}), json!({"a": "1", "b": "2"}), false),
+        ];
+        for (path, declared, live, expected) in cases {
+            let same = says_the_same(&path.parse().unwrap(), &declared, &live, Extras::KnownDefaults);
+            assert_eq!(same, expected, "{path}: {declared} against {live}");
+        }
+    }
+}

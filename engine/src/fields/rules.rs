@@ -1,0 +1,111 @@
+//! Who the other managers of an object are, and what keelson leaves to them.
+
+use super::Owner;
+use crate::manifest::{FieldPath, ObjectId, Step, is_keep_key};
+
+pub(crate) const STACK_LABEL: &str = "keelson/stack";
+
+/// A trailing `*` matches any ending.
+const HAND_TOOLS: &[&str] = &["kubectl*", "k9s", "Mozilla", "node-fetch", "dashboard", "headlamp"];
+
+/// Managers that put whole manifests into a cluster. An adoption inherits their fields.
+const INSTALLERS: &[&str] = &[
+    "keelson/*",
+    "kubectl-client-side-apply",
+    "kubectl-create",
+    "kubectl-expose",
+    "kubectl-last-applied",
+    "kubectl-run",
+    "before-first-apply",
+    "argocd-*",
+    "clusterctl",
+    "flux",
+    "HashiCorp",
+    "helm",
+    "helm-controller",
+    "kapp",
+    "kluctl",
+    "kustomize-controller",
+    "pulumi*",
+    "Terraform",
+    "timoni",
+];
+
+pub(crate) fn manager_of(stack: &str) -> String {
+    format!("keelson/{stack}")
+}
+
+pub(crate) fn selector_of(stack: &str) -> String {
+    format!("{STACK_LABEL}={stack}")
+}
+
+pub(crate) fn replicas() -> FieldPath {
+    FieldPath::of(&["spec", "replicas"])
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tool {
+    /// A person, through kubectl or a dashboard.
+    Hand,
+    Installer,
+    Controller,
+}
+
+/// What decides whose a field of one object is.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'a> {
+    pub(crate) id: &'a ObjectId,
+    /// Our own manager.
+    pub(crate) manager: &'a str,
+    /// Those that the user added.
+    pub(crate) hand_tools: &'a [String],
+    pub(crate) ignore: &'a [FieldPath],
+    /// An autoscaler from outside the stack targets the object. The stack's own are among the ignore rules.
+    pub(crate) autoscaled: bool,
+}
+
+fn matches(pattern: &str, manager: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == manager, |start| manager.starts_with(start))
+}
+
+impl Owner {
+    pub(crate) fn is_installer(&self) -> bool {
+        let server_side_kubectl = self.manager == "kubectl" && self.applies;
+        self.subresource.is_empty()
+            && (server_side_kubectl || INSTALLERS.iter().any(|pattern| matches(pattern, &self.manager)))
+    }
+}
+
+impl Rules<'_> {
+    pub(crate) fn tool(&self, owner: &Owner) -> Tool {
+        let mut hand_tools = HAND_TOOLS.iter().copied().chain(self.hand_tools.iter().map(String::as_str));
+        if owner.subresource != "status" && hand_tools.any(|pattern| matches(pattern, &owner.manager)) {
+            Tool::Hand
+        } else if owner.is_installer() {
+            Tool::Installer
+        } else {
+            Tool::Controller
+        }
+    }
+
+    pub(crate) fn yields(&self, path: &FieldPath) -> bool {
+        self.ignore.iter().any(|ignored| ignored.covers(path)) || (self.autoscaled && *path == replicas())
+    }
+
+    /// Whether removing this undeclared field could lose data or disturb what runs, whoever set it.
+    pub(crate) fn protects(&self, path: &FieldPath) -> bool {
+        let names: Vec<&str> =
+            path.steps().iter().map(|step| if let Step::Field(name) = step { name } else { "" }).collect();
+        let is_storage = matches!(self.id.group_kind(), ("", "PersistentVolumeClaim" | "PersistentVolume"));
+        self.yields(path)
+            || match names[..] {
+                ["metadata", "finalizers" | "ownerReferences", ..] | ["spec", "replicas"] => true,
+                [.., "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"] => true,
+                ["metadata", "annotations" | "labels", key] => {
+                    is_keep_key(key) || (is_storage && (key.starts_with("pv.") || key.starts_with("volume.")))
+                }
+                ["spec", "volumeName" | "storageClassName" | "claimRef", ..] => is_storage,
+                _ => false,
+            }
+    }
+}

@@ -1,0 +1,71 @@
+//! Autoscalers from outside the stack. They are looked for only when `replicas` is in dispute.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use crate::{
+    cluster::{Cluster, Query, Resource},
+    fields::{Owners, Rules, STACK_LABEL, Tool, replicas},
+    manifest::{Json, ObjectId, kinds::Scope},
+    stack::scale_target,
+};
+
+pub(crate) struct Autoscalers<'a> {
+    cluster: &'a Cluster,
+    stack: &'a str,
+    /// By namespace: each target, and whether its autoscaler is the stack's. `None` where they cannot be listed.
+    targets: Mutex<HashMap<String, Option<HashMap<ObjectId, bool>>>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scaled {
+    No,
+    FromOutside,
+    /// By an autoscaler of the stack. Since no ignore rule says so, it has left the files.
+    Formerly,
+}
+
+impl<'a> Autoscalers<'a> {
+    pub(crate) fn new(cluster: &'a Cluster, stack: &'a str) -> Self {
+        Self { cluster, stack, targets: Mutex::default() }
+    }
+
+    /// `wanted` is the value that we would give `replicas`.
+    pub(crate) async fn scaling(
+        &self,
+        live: &Value,
+        owners: &Owners,
+        wanted: Option<&Value>,
+        rules: &Rules<'_>,
+    ) -> Scaled {
+        let path = replicas();
+        let disputed = match wanted {
+            Some(_) => wanted != path.get(live),
+            None => owners.leaves_of(rules.manager).contains(&path),
+        };
+        if !disputed || rules.yields(&path) || rules.id.namespace.is_empty() {
+            return Scaled::No;
+        }
+        let mut known = self.targets.lock().await;
+        if !known.contains_key(&rules.id.namespace) {
+            known.insert(rules.id.namespace.clone(), self.list(&rules.id.namespace).await);
+        }
+        let scaled_by_controller =
+            || owners.all().any(|owner| owner.subresource == "scale" && rules.tool(owner) == Tool::Controller);
+        match known[&rules.id.namespace].as_ref().map(|targets| targets.get(rules.id)) {
+            Some(Some(true)) => Scaled::Formerly,
+            Some(Some(false)) => Scaled::FromOutside,
+            None if scaled_by_controller() => Scaled::FromOutside,
+            _ => Scaled::No,
+        }
+    }
+
+    async fn list(&self, namespace: &str) -> Option<HashMap<ObjectId, bool>> {
+        let resource =
+            Resource::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", Scope::Namespaced);
+        let autoscalers = self.cluster.list(&resource, &Query::within(namespace)).await.ok()?.parse().ok()?;
+        Some(autoscalers.iter().map(|it| (scale_target(it), it.label(STACK_LABEL) == Some(self.stack))).collect())
+    }
+}

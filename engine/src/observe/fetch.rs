@@ -1,0 +1,188 @@
+//! One list per kind, by our label; then whatever that did not find, by name.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::future::try_join_all;
+
+use super::Place;
+use crate::{
+    cluster::{Cluster, Detail, Failure, Listed, Query, Resource},
+    fields::selector_of,
+    manifest::ObjectId,
+    state::Entry,
+};
+
+/// Up to this many objects of a kind are read one by one; for more, a list is cheaper.
+const FEW: usize = 2;
+
+pub(crate) struct Sought<'a> {
+    pub(crate) id: &'a ObjectId,
+    pub(crate) place: Place,
+    /// If the object still has this entry's uid and resourceVersion, its content is not needed.
+    pub(crate) unless: Option<&'a Entry>,
+}
+
+pub(crate) enum Observed {
+    /// Proven so.
+    Absent,
+    Unmoved,
+    Present(Listed),
+    Unknown(String),
+}
+
+type Found = Vec<(usize, Observed)>;
+type Group<'a> = Vec<(usize, &'a Sought<'a>)>;
+
+/// One result for each sought object. Only a cluster that cannot be reached is an error.
+pub(crate) async fn observe(cluster: &Cluster, stack: &str, sought: &[Sought<'_>]) -> Result<Vec<Observed>, Failure> {
+    let reader = Reader { cluster, selector: selector_of(stack) };
+    let mut results: Vec<Option<Observed>> = (sought.iter())
+        .map(|sought| match &sought.place {
+            Place::At(_) => None,
+            Place::Nowhere => Some(Observed::Absent),
+            Place::Unknown(reason) => Some(Observed::Unknown(reason.clone())),
+        })
+        .collect();
+
+    let by_label = unfound(sought, &results, |_| Some("")).into_iter();
+    fill(&mut results, try_join_all(by_label.map(|((resource, _), group)| reader.by_label(resource, group))).await?);
+
+    // A Namespace that is absent answers for everything in it, so Namespaces come first.
+    let cluster_scoped = unfound(sought, &results, |id| id.namespace.is_empty().then_some("")).into_iter();
+    fill(&mut results, try_join_all(cluster_scoped.map(|(scope, group)| reader.by_name(scope, group))).await?);
+    let absent: HashSet<&str> = (sought.iter().zip(&results))
+        .filter(|(sought, result)| sought.id.is_namespace() && matches!(result, Some(Observed::Absent)))
+        .map(|(sought, _)| sought.id.name.as_str())
+        .collect();
+    let namespaced =
+        unfound(sought, &results, |id| Some(&*id.namespace).filter(|name| !absent.contains(name))).into_iter();
+    fill(&mut results, try_join_all(namespaced.map(|(scope, group)| reader.by_name(scope, group))).await?);
+    Ok(results.into_iter().map(|result| result.unwrap_or(Observed::Absent)).collect())
+}
+
+fn fill(results: &mut [Option<Observed>], found: Vec<Found>) {
+    found.into_iter().flatten().for_each(|(index, observed)| results[index] = Some(observed));
+}
+
+/// What has no result yet, by kind and by the namespace that `scope` gives it. `None` leaves an object out.
+fn unfound<'a>(
+    sought: &'a [Sought<'a>],
+    results: &[Option<Observed>],
+    scope: impl Fn(&'a ObjectId) -> Option<&'a str>,
+) -> BTreeMap<(&'a Arc<Resource>, &'a str), Group<'a>> {
+    let mut groups: BTreeMap<_, Group> = BTreeMap::new();
+    for (index, sought) in sought.iter().enumerate().filter(|(index, _)| results[*index].is_none()) {
+        if let (Place::At(resource), Some(namespace)) = (&sought.place, scope(sought.id)) {
+            groups.entry((resource, namespace)).or_default().push((index, sought));
+        }
+    }
+    groups
+}
+
+/// Turns a refusal into `None`: another kind of request may yet be allowed, and the last one tried gives the reason.
+fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match result {
+        Err(failure) if failure.code().is_some_and(|code| code != 401) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+struct Reader<'a> {
+    cluster: &'a Cluster,
+    selector: String,
+}
+
+impl Reader<'_> {
+    async fn by_label(&self, resource: &Arc<Resource>, group: Group<'_>) -> Result<Found, Failure> {
+        let is_needed = |sought: &Sought| sought.unless.is_none_or(|entry| entry.resource_version.is_empty());
+        let needed = group.iter().filter(|(_, sought)| is_needed(sought)).count();
+        let mut found = Vec::new();
+        let mut moved = group;
+        if needed <= FEW && needed < moved.len() {
+            let listed = self.list(resource, &moved, Detail::Metadata).await?;
+            moved.retain(|(index, sought)| {
+                let Some(Listed { head, .. }) = listed.get(sought.id) else { return false };
+                let same =
+                    sought.unless.is_some_and(|it| it.uid == head.uid && it.resource_version == head.resource_version);
+                found.extend(same.then_some((*index, Observed::Unmoved)));
+                !same
+            });
+            if moved.len() <= FEW {
+                found.extend(self.each(resource, &moved).await?);
+                return Ok(found);
+            }
+        }
+        let mut listed = self.list(resource, &moved, Detail::Full).await?;
+        for (index, sought) in moved {
+            found.extend(listed.remove(sought.id).map(|live| (index, classify(sought, live))));
+        }
+        Ok(found)
+    }
+
+    /// Everything with our label, in as much of the cluster as the user may list.
+    async fn list(
+        &self,
+        resource: &Resource,
+        group: &Group<'_>,
+        detail: Detail,
+    ) -> Result<HashMap<ObjectId, Listed>, Failure> {
+        let namespaces: BTreeSet<&str> = group.iter().map(|(_, sought)| &*sought.id.namespace).collect();
+        let list = |namespace| async move {
+            let query = Query::within(namespace).labels(&self.selector).detail(detail);
+            unless_refused(self.cluster.list(resource, &query).await)
+        };
+        let everywhere = if namespaces.len() > 1 { list("").await? } else { None };
+        let listings = match everywhere {
+            Some(listing) => vec![Some(listing)],
+            None => try_join_all(namespaces.into_iter().map(list)).await?,
+        };
+        Ok(listings.into_iter().flatten().flat_map(|listing| listing.items).map(|live| (live.id(), live)).collect())
+    }
+
+    async fn by_name(
+        &self,
+        (resource, namespace): (&Arc<Resource>, &str),
+        mut group: Group<'_>,
+    ) -> Result<Found, Failure> {
+        let mut found = Vec::new();
+        if group.len() > FEW {
+            // One page at most: among many strangers, reading by name is cheaper than listing them all.
+            let page = self.cluster.first_page(resource, &Query::within(namespace).detail(Detail::Metadata)).await;
+            if let Some(page) = unless_refused(page)?.filter(|page| page.is_complete()) {
+                let names: HashSet<&str> = page.items.iter().map(|live| &*live.head.name).collect();
+                let absent = group.extract_if(.., |(_, sought)| !names.contains(&*sought.id.name));
+                found.extend(absent.map(|(index, _)| (index, Observed::Absent)));
+            }
+        }
+        found.extend(self.each(resource, &group).await?);
+        Ok(found)
+    }
+
+    async fn each(&self, resource: &Arc<Resource>, group: &Group<'_>) -> Result<Found, Failure> {
+        try_join_all(group.iter().map(|&(index, sought)| async move {
+            let observed = match self.cluster.get(resource.at(sought.id)).await {
+                Ok(Some(live)) => classify(sought, Listed::new(resource, &live)?),
+                Ok(None) => Observed::Absent,
+                Err(failure) => {
+                    let reason = failure.to_string();
+                    unless_refused::<()>(Err(failure))?;
+                    Observed::Unknown(reason)
+                }
+            };
+            Ok((index, observed))
+        }))
+        .await
+    }
+}
+
+fn classify(sought: &Sought, live: Listed) -> Observed {
+    match sought.unless {
+        Some(entry) if entry.uid == live.head.uid && entry.resource_version == live.head.resource_version => {
+            Observed::Unmoved
+        }
+        _ => Observed::Present(live),
+    }
+}

@@ -1,0 +1,48 @@
+//! Reading the live objects that matter, in as few requests as possible.
+
+mod autoscalers;
+mod fetch;
+mod place;
+
+use futures::future::try_join3;
+
+pub(crate) use autoscalers::{Autoscalers, Scaled};
+pub(crate) use fetch::{Observed, Sought, observe};
+pub(crate) use place::{Place, place_of_entry, place_of_kind};
+
+use crate::{
+    Error,
+    cluster::{Cluster, Discovery, Resource},
+    manifest::{Diagnostics, Json, ObjectId},
+    stack::{Desired, Resolved},
+    state::{ClusterIdentity, State, Store},
+};
+
+/// What every run starts from.
+pub(crate) struct Bearings {
+    pub(crate) discovery: Discovery,
+    pub(crate) state: State,
+}
+
+impl Bearings {
+    pub(crate) async fn take(cluster: &Cluster, store: &Store, stack: &str) -> Result<Self, Error> {
+        let discovery = async { Ok::<_, Error>(cluster.discover().await?) };
+        let state = async { Ok(store.read().await?) };
+        let (discovery, identity, state) = try_join3(discovery, identify(cluster), state).await?;
+        Ok(Self { discovery, state: store.accept(state, stack, identity)? })
+    }
+
+    pub(crate) fn resolve(&self, cluster: &Cluster, desired: Desired, diagnostics: &mut Diagnostics) -> Resolved {
+        let scope = |id: &ObjectId| self.discovery.versions(&id.group, &id.kind).first().map(|resource| resource.scope);
+        desired.resolve(scope, cluster.namespace(), diagnostics)
+    }
+}
+
+pub(crate) async fn identify(cluster: &Cluster) -> Result<ClusterIdentity, Error> {
+    let uid = match cluster.get(Resource::namespaces().named("", "kube-system")).await {
+        Ok(namespace) => namespace.map(|namespace| namespace.uid().to_owned()),
+        Err(failure) if failure.is_forbidden() => None,
+        Err(failure) => return Err(failure.into()),
+    };
+    Ok(ClusterIdentity { server: cluster.server().into(), uid })
+}

@@ -1,0 +1,54 @@
+//! Where an object can be read, if it can exist at all.
+
+use std::sync::Arc;
+
+use crate::{
+    cluster::{Cluster, Discovery, Resource, Served},
+    manifest::{
+        ObjectId,
+        kinds::{self, Scope},
+    },
+    state::Entry,
+};
+
+#[derive(Clone)]
+pub(crate) enum Place {
+    At(Arc<Resource>),
+    /// The cluster has no such kind, and so no such object.
+    Nowhere,
+    Unknown(String),
+}
+
+/// At `api_version` if that is served, and otherwise at the preferred version.
+pub(crate) fn place_of_kind(discovery: &Discovery, id: &ObjectId, api_version: &str) -> Place {
+    let resource = match discovery.find(api_version, &id.kind) {
+        Served::Yes(resource) | Served::Elsewhere([resource, ..]) => resource,
+        Served::Unavailable => return Place::Unknown(format!("the server of {api_version} is unavailable")),
+        Served::No | Served::Elsewhere([]) => return Place::Nowhere,
+    };
+    match (resource.scope == Scope::Cluster) == id.namespace.is_empty() {
+        true => Place::At(resource.clone()),
+        false => Place::Nowhere,
+    }
+}
+
+/// A CRD that serves no version drops out of discovery and keeps its objects, so only its absence proves theirs.
+pub(crate) async fn place_of_entry(cluster: &Cluster, discovery: &Discovery, id: &ObjectId, entry: &Entry) -> Place {
+    let place = place_of_kind(discovery, id, &entry.api_version);
+    let is_undiscovered = matches!(place, Place::Nowhere) && discovery.versions(&id.group, &id.kind).is_empty();
+    if !is_undiscovered || !kinds::is_custom(id) || entry.uid.is_empty() {
+        return place;
+    }
+    let definitions = Resource::new(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+        Scope::Cluster,
+    );
+    let name = format!("{}.{}", entry.resource, id.group);
+    match cluster.get(definitions.named("", &name)).await {
+        Ok(None) => Place::Nowhere,
+        Ok(Some(_)) => Place::Unknown(format!("its CRD {name} exists, but serves no version")),
+        Err(failure) => Place::Unknown(format!("its kind is not served, and its CRD cannot be read: {failure}")),
+    }
+}

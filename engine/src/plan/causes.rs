@@ -1,0 +1,107 @@
+//! Reading a refusal by the fields that it names, never by its wording.
+
+use serde_json::Value;
+
+use crate::{
+    cluster::Failure,
+    fields::{Lists, Rules, expand},
+    manifest::{FieldPath, Step},
+};
+
+fn fields(failure: &Failure) -> impl Iterator<Item = &str> {
+    let causes = failure.refusal().filter(|refusal| refusal.code == 422).into_iter().flat_map(|it| &it.causes);
+    causes.map(|cause| cause.field.as_str()).filter(|field| !matches!(*field, "" | "<nil>" | "[]"))
+}
+
+pub(super) fn names_fields(failure: &Failure) -> bool {
+    fields(failure).next().is_some()
+}
+
+/// The fields that the refusal names, each followed as far as `object` has it.
+pub(super) fn blamed(failure: &Failure, object: &Value, lists: &Lists) -> Vec<FieldPath> {
+    let paths = fields(failure).map(|field| follow(field, object).0).filter(|path| !path.steps().is_empty());
+    paths.flat_map(|path| expand(&path, object, lists)).collect()
+}
+
+/// The fields that the refusal names exactly, where `object` has a value that `is_wanted`.
+pub(super) fn blamed_where(failure: &Failure, object: &Value, is_wanted: impl Fn(&Value) -> bool) -> Vec<FieldPath> {
+    let exact = fields(failure).map(|field| follow(field, object)).filter(|(_, whole)| *whole).map(|(path, _)| path);
+    exact.filter(|path| path.get(object).is_some_and(&is_wanted)).collect()
+}
+
+/// The server writes `spec.ports[1].name` and `data[a.b]`, and does not quote keys with dots in them.
+fn follow(field: &str, object: &Value) -> (FieldPath, bool) {
+    let (mut path, mut value, mut rest) = (FieldPath::default(), object, field);
+    while !rest.is_empty() {
+        let next = match (rest.strip_prefix('[').and_then(|rest| rest.split_once(']')), value) {
+            (Some((index, after)), Value::Array(_)) => index.parse().ok().map(|index| (Step::Index(index), after)),
+            (Some((key, after)), _) => Some((Step::field(key), after)),
+            (None, _) => {
+                let name = rest.strip_prefix('.').unwrap_or(rest);
+                let fits = |key: &&String| {
+                    name.strip_prefix(*key).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+                };
+                let keys = value.as_object().into_iter().flat_map(|map| map.keys());
+                keys.filter(fits).max_by_key(|key| key.len()).map(|key| (Step::field(key), &name[key.len()..]))
+            }
+        };
+        let Some((child, step, after)) = next.and_then(|(step, after)| Some((step.get(value)?, step, after))) else {
+            break;
+        };
+        path.push(step);
+        (value, rest) = (child, after);
+    }
+    (path, rest.is_empty())
+}
+
+/// The undeclared fields around the blamed ones. One of them may be what stands in the way of a valid manifest: the
+/// other half of a one-of pair, or a list item that someone added.
+pub(super) fn suspects(
+    blamed: &[FieldPath],
+    merged: &Value,
+    body: &Value,
+    lists: &Lists,
+    rules: &Rules,
+) -> Vec<FieldPath> {
+    let mut found: Vec<FieldPath> = Vec::new();
+    for path in blamed {
+        let list =
+            path.steps().iter().rposition(|step| !matches!(step, Step::Field(_))).map(|depth| path.prefix(depth));
+        for place in [Some(path.clone()), Some(path.parent()), list].into_iter().flatten() {
+            let is_declared_whole =
+                matches!(place.get(body), Some(Value::Array(items)) if lists.merged_steps(&place, items).is_none());
+            if place.steps().first().is_none_or(|root| *root == Step::field("metadata")) || is_declared_whole {
+                continue;
+            }
+            for child in expand(&place.child(Step::Any), merged, lists) {
+                let is_candidate =
+                    child.get(body).is_none_or(Value::is_null) && !child.is_item_key() && !rules.protects(&child);
+                if is_candidate && !found.iter().any(|known| known.covers(&child)) {
+                    found.retain(|known| !child.covers(known));
+                    found.push(child);
+                }
+            }
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_servers_spelling_of_a_field_is_followed_through_the_object() {
+        let object = json!({"data": {"a": "", "a.b": ""}, "spec": {"ports": [{}, {"name": "h"}]}});
+        for (field, path, whole) in [
+            ("spec.ports[1].name", "spec.ports[1].name", true),
+            ("data[a.b]", r#"data["a.b"]"#, true),
+            ("data.a.b", r#"data["a.b"]"#, true),
+            ("spec.ports[7].name", "spec.ports", false),
+        ] {
+            assert_eq!(follow(field, &object), (path.parse().unwrap(), whole));
+        }
+    }
+}

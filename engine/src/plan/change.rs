@@ -1,0 +1,124 @@
+//! The parts of a plan that are shown to people.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::manifest::{FieldPath, ObjectId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Change {
+    pub id: ObjectId,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub component: String,
+    pub action: Action,
+    pub check: Check,
+    /// Why the server has not checked it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Empty for an object that is created or deleted.
+    pub fields: Vec<FieldChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub blocked: Vec<Blocker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Adopt,
+    Delete,
+    /// Left in the cluster, and dropped from the state.
+    Forget,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Check {
+    Server,
+    /// The server can check it only once something else in the plan has been applied.
+    Deferred,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FieldChange {
+    pub path: FieldPath,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    /// The values are masked, in whole or in part.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub sensitive: bool,
+    /// The list keeps its items, and `before` and `after` name them in order.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub reordered: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub forces_replacement: bool,
+    /// Who set the value that is overwritten, if it was not this stack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+/// Why a change needs more consent than was given.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Blocker {
+    pub needs: Permission,
+    pub reason: String,
+}
+
+/// One part of [`Consent`](super::Consent).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Permission {
+    CreateNamespace,
+    Adopt,
+    ForceConflicts,
+    Replace,
+    Delete(ObjectId),
+    PruneFields,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Notice {
+    pub id: ObjectId,
+    pub text: String,
+}
+
+impl Change {
+    pub(super) fn new(id: &ObjectId, component: &str, action: Action) -> Self {
+        Self {
+            id: id.clone(),
+            component: component.into(),
+            action,
+            check: Check::Server,
+            reason: None,
+            fields: Vec::new(),
+            notes: Vec::new(),
+            blocked: Vec::new(),
+        }
+    }
+
+    pub(super) fn unchecked(&mut self, check: Check, reason: impl Into<String>) {
+        self.check = check;
+        self.reason = Some(reason.into());
+    }
+
+    pub(super) fn block(&mut self, needs: Permission, reason: impl Into<String>) {
+        self.blocked.push(Blocker { needs, reason: reason.into() });
+    }
+}

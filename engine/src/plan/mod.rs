@@ -1,0 +1,119 @@
+//! From desired state and the live cluster to a [`Plan`]. Only `probe`, `guard` and `rights` talk to the server.
+
+mod causes;
+mod change;
+mod create;
+mod decide;
+mod deferral;
+mod explain;
+mod guard;
+mod hooks;
+mod options;
+mod ownership;
+mod planner;
+mod probe;
+mod removal;
+mod replace;
+mod rights;
+mod step;
+mod update;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+pub use change::{Action, Blocker, Change, Check, FieldChange, Notice, Permission};
+pub(crate) use guard::Guard;
+pub use options::{Consent, Deletable, PlanOptions, Validation};
+pub use planner::{plan, plan_destroy};
+pub(crate) use probe::send_apply;
+pub use rights::Right;
+pub(crate) use step::{Removal, Step, Work};
+
+use crate::{
+    fields::{Mask, Scrubber},
+    graph::Graph,
+    manifest::{Diagnostic, ObjectId},
+    stack::Resolved,
+    state::State,
+};
+
+/// What an apply would do. Everything public in it is free of sensitive values.
+pub struct Plan {
+    changes: Vec<Change>,
+    notices: Vec<Notice>,
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+    missing_rights: BTreeSet<Right>,
+    pub(crate) options: PlanOptions,
+    pub(crate) resolved: Resolved,
+    pub(crate) graph: Graph,
+    /// One for each desired object.
+    pub(crate) steps: Vec<Step>,
+    pub(crate) removals: Vec<Removal>,
+    /// As it was when the plan was made.
+    pub(crate) state: State,
+    pub(crate) scrubber: Scrubber,
+}
+
+impl Plan {
+    pub fn stack(&self) -> &str {
+        &self.state.stack
+    }
+
+    /// In the order of the graph, with what leaves the stack last.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    pub fn unchanged(&self) -> usize {
+        self.steps.iter().filter(|step| matches!(step.work, Work::Keep { .. })).count()
+    }
+
+    /// What is worth knowing about objects that do not change, such as fields added by hand.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// The objects that the server refuses, or that could not be read.
+    pub fn errors(&self) -> &[Diagnostic] {
+        &self.errors
+    }
+
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// What the user would have to be allowed in order to apply the plan.
+    pub fn missing_rights(&self) -> impl Iterator<Item = &Right> {
+        self.missing_rights.iter()
+    }
+
+    /// Whether it has no errors and no blocked changes. Someone with the rights could apply it.
+    pub fn is_sound(&self) -> bool {
+        self.errors.is_empty() && self.changes.iter().all(|change| change.blocked.is_empty())
+    }
+
+    pub fn is_applicable(&self) -> bool {
+        self.is_sound() && self.missing_rights.is_empty()
+    }
+
+    /// Whether the stack had a state when the plan was made.
+    pub fn had_state(&self) -> bool {
+        self.state.version().is_some()
+    }
+
+    /// The manifest that would be sent, with its sensitive fields masked.
+    pub fn manifest(&self, id: &ObjectId) -> Option<Value> {
+        self.resolved.object(id).map(|object| Mask::of(object).whole(object.body.clone()))
+    }
+
+    /// The fields of an object that are sensitive now, or were when it was last applied.
+    pub(crate) fn mask(&self, id: &ObjectId) -> Mask {
+        self.state.mask(id, self.resolved.object(id))
+    }
+
+    pub(crate) fn own_uids(&self) -> impl Iterator<Item = &str> {
+        step::own_uids(&self.state, self.removals.iter())
+    }
+}

@@ -1,0 +1,145 @@
+//! A plan from start to end: resolve, observe, decide, and check the decisions against each other.
+
+mod decisions;
+mod review;
+mod survey;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::future::try_join_all;
+
+use super::{Plan, PlanOptions, Step, removal::Removals};
+use crate::{
+    Error,
+    cluster::{Cluster, Discovery, Resource},
+    fields::Scrubber,
+    graph::Graph,
+    manifest::{Diagnostics, ObjectId, Removal as Occasion},
+    observe::Bearings,
+    stack::{Desired, Resolved, no_objects},
+    state::{State, Store},
+};
+
+/// Works out what it takes to make the cluster match `desired`. It writes nothing and takes no lock.
+pub async fn plan(cluster: &Cluster, desired: Desired, store: &Store, options: &PlanOptions) -> Result<Plan, Error> {
+    let bearings = Bearings::take(cluster, store, desired.name()).await?;
+    let mut diagnostics = Diagnostics::default();
+    let mut resolved = bearings.resolve(cluster, desired, &mut diagnostics);
+    if resolved.objects().is_empty() && resolved.desired.components.is_empty() {
+        diagnostics.error(no_objects());
+    }
+    add_undeclared_namespaces(cluster, &bearings.state, &mut resolved).await?;
+    Planner::run(cluster, bearings, resolved, None, options, diagnostics).await
+}
+
+/// Works out what it takes to remove everything that the state lists. `desired` only adds its keep annotations.
+pub async fn plan_destroy(
+    cluster: &Cluster,
+    desired: Desired,
+    store: &Store,
+    options: &PlanOptions,
+) -> Result<Plan, Error> {
+    let bearings = Bearings::take(cluster, store, desired.name()).await?;
+    let nothing = bearings.resolve(cluster, Desired::named(desired.name())?, &mut Diagnostics::default());
+    let files = bearings.resolve(cluster, desired, &mut Diagnostics::default());
+    Planner::run(cluster, bearings, nothing, Some(files), options, Diagnostics::default()).await
+}
+
+/// A Namespace that is used but not declared joins the stack if it is missing, and stays if it joined before.
+async fn add_undeclared_namespaces(cluster: &Cluster, state: &State, resolved: &mut Resolved) -> Result<(), Error> {
+    let used: BTreeSet<_> = resolved.objects().iter().map(|object| object.id.namespace.as_str()).collect();
+    let undeclared = used.into_iter().filter(|name| !matches!(*name, "" | "default" | "kube-system"));
+    let undeclared = undeclared.map(ObjectId::of_namespace).filter(|id| resolved.node(id).is_none());
+    let joining = try_join_all(undeclared.map(|id| async move {
+        if state.entries.get(&id).is_some_and(|entry| entry.implicit) {
+            return Ok(Some(id));
+        }
+        match cluster.get(Resource::namespaces().at(&id)).await {
+            Ok(live) => Ok(live.is_none().then_some(id)),
+            Err(failure) if failure.is_forbidden() => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }));
+    joining.await?.into_iter().flatten().for_each(|id| resolved.add_implicit_namespace(&id.name));
+    Ok(())
+}
+
+struct Planner<'a> {
+    cluster: &'a Cluster,
+    options: &'a PlanOptions,
+    discovery: &'a Discovery,
+    state: &'a State,
+    resolved: &'a Resolved,
+    /// Set in a destroy.
+    destroyed: Option<&'a Resolved>,
+    graph: &'a Graph,
+    scrubber: &'a Scrubber,
+    /// For each object, where it is written to, if that is known yet.
+    resources: Vec<Option<Arc<Resource>>>,
+    /// For each object, whether its manifest is what the state recorded.
+    as_applied: Vec<bool>,
+}
+
+impl Planner<'_> {
+    async fn run(
+        cluster: &Cluster,
+        Bearings { discovery, state }: Bearings,
+        mut resolved: Resolved,
+        destroyed: Option<Resolved>,
+        options: &PlanOptions,
+        mut diagnostics: Diagnostics,
+    ) -> Result<Plan, Error> {
+        let graph =
+            Graph::build(resolved.objects(), &resolved.policies, &resolved.desired.components, &mut diagnostics);
+        if !diagnostics.errors.is_empty() {
+            return Err(diagnostics.into());
+        }
+        resolved.prepare_for_sending();
+        let scrubber = Scrubber::of(resolved.objects());
+        let is_as_applied = |node| {
+            let subject = resolved.subject(node);
+            state.entries.get(subject.id()).is_some_and(|entry| entry.sent == subject.digest())
+        };
+        let planner = Planner {
+            cluster,
+            options,
+            discovery: &discovery,
+            state: &state,
+            resolved: &resolved,
+            destroyed: destroyed.as_ref(),
+            graph: &graph,
+            scrubber: &scrubber,
+            resources: resolved.objects().iter().map(|it| survey::write_target(&discovery, &resolved, it)).collect(),
+            as_applied: (0..resolved.objects().len()).map(is_as_applied).collect(),
+        };
+        let (observed, leaving) = planner.survey().await?;
+        let mut removals = Removals::default();
+        let occasion = if destroyed.is_some() { Occasion::Destroy } else { Occasion::Prune };
+        for (leaving, observed) in leaving {
+            removals.add(leaving, observed, &resolved.manager, occasion)?;
+        }
+        removals.spare_containers(planner.staying());
+        let mut decisions = planner.decide_all(observed, &removals).await?;
+        planner.settle_refusals(&mut decisions);
+        planner.guard_deletions(&mut decisions, &mut removals).await?;
+        let missing_rights = planner.missing_rights(&decisions, &removals).await?;
+        let report = planner.report(&mut decisions, &mut removals, diagnostics.warnings);
+        let steps = (decisions.into_iter().zip(planner.resources))
+            .map(|(decision, resource)| Step { resource, work: decision.work, autoscaled: decision.autoscaled })
+            .collect();
+        Ok(Plan {
+            changes: report.changes,
+            notices: report.notices,
+            errors: report.errors,
+            warnings: report.warnings,
+            missing_rights,
+            options: options.clone(),
+            removals: removals.decided.into_iter().map(|(removal, _)| removal).collect(),
+            resolved,
+            graph,
+            steps,
+            state,
+            scrubber,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Which objects a plan has to look at, and where.
+
+use std::sync::Arc;
+
+use super::Planner;
+use crate::{
+    cluster::{Discovery, Failure, Resource, Served},
+    manifest::{Object, ObjectId, Role},
+    observe::{Observed, Sought, observe, place_of_entry, place_of_kind},
+    plan::{Validation, removal::Leaving},
+    stack::Resolved,
+    state::Entry,
+};
+
+/// The input's own CRD knows best, since it may be about to change what the server has.
+pub(super) fn write_target(discovery: &Discovery, resolved: &Resolved, object: &Object) -> Option<Arc<Resource>> {
+    let (api_version, kind) = (object.api_version(), &object.id.kind);
+    match (resolved.definition(&object.id), discovery.find(api_version, kind)) {
+        (Some(_), _) => resolved
+            .defined_resource(object)
+            .map(|(plural, scope)| Resource::new(api_version, kind, plural, scope).into()),
+        (None, Served::Yes(resource)) => Some(resource.clone()),
+        (None, _) => None,
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub(super) fn is_in_play(&self, node: usize) -> bool {
+        let subject = self.resolved.subject(node);
+        self.options.includes(subject.id())
+            && !matches!(subject.policy.role, Role::Untouched)
+            && !self.resolved.desired.skipped.contains(&subject.object.component)
+    }
+
+    fn is_leaving(&self, id: &ObjectId, entry: &Entry) -> bool {
+        self.resolved.node(id).is_none()
+            && self.options.includes(id)
+            && !self.resolved.desired.skipped.contains(&entry.component)
+    }
+
+    /// The objects that are or stay part of the stack, each with its plural.
+    pub(super) fn staying(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
+        let desired = self.resolved.objects().iter().zip(&self.resources);
+        let desired = desired.map(|(object, resource)| (&object.id, resource.as_ref().map_or("", |it| &it.plural)));
+        let recorded = self.state.entries.iter().filter(|(id, entry)| !self.is_leaving(id, entry));
+        desired.chain(recorded.map(|(id, entry)| (id, entry.resource.as_str())))
+    }
+
+    /// What there is of each desired object that is in play, and of each entry that is leaving.
+    pub(super) async fn survey(&self) -> Result<(Vec<Option<Observed>>, Vec<(Leaving<'a>, Observed)>), Failure> {
+        let objects = self.resolved.objects();
+        let nodes: Vec<_> = (0..objects.len()).filter(|&node| self.is_in_play(node)).collect();
+        let mut sought: Vec<_> = nodes.iter().map(|&node| self.sought(node)).collect();
+        let mut leaving = Vec::new();
+        for (id, entry) in self.state.entries.iter().filter(|(id, entry)| self.is_leaving(id, entry)) {
+            sought.push(Sought {
+                id,
+                place: place_of_entry(self.cluster, self.discovery, id, entry).await,
+                unless: None,
+            });
+            leaving.push(Leaving { id, entry, manifest: self.destroyed.and_then(|files| files.object(id)) });
+        }
+        let mut results = observe(self.cluster, &self.state.stack, &sought).await?.into_iter();
+        let mut observed: Vec<_> = objects.iter().map(|_| None).collect();
+        nodes.into_iter().zip(&mut results).for_each(|(node, result)| observed[node] = Some(result));
+        Ok((observed, leaving.into_iter().zip(results).collect()))
+    }
+
+    fn sought(&self, node: usize) -> Sought<'a> {
+        let (object, policy) = (&self.resolved.objects()[node], &self.resolved.policies[node]);
+        // The state holds no sensitive values, so those are always compared with the live ones.
+        let may_skip = self.as_applied[node]
+            && object.sensitive.is_empty()
+            && matches!(policy.role, Role::Ordinary)
+            && self.options.validation != Validation::Everything;
+        let unless = self.state.entries.get(&object.id).filter(|entry| may_skip && !entry.pending);
+        let place = place_of_kind(self.discovery, &object.id, object.api_version());
+        Sought { id: &object.id, place, unless }
+    }
+}

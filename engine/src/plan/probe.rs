@@ -1,0 +1,157 @@
+//! The dry runs that a plan asks the server for.
+
+use serde_json::Value;
+
+use super::causes::{blamed_where, names_fields};
+use crate::{
+    cluster::{Address, Cluster, Failure, Mode, Reply, Resource},
+    fields::{Lists, Takeover, expand},
+    manifest::{FieldPath, Json, ObjectId},
+};
+
+/// Applies `body`. A null that the schema has no room for is left out, as client-side tools do; one that it allows
+/// is kept, since it can beat a default.
+pub(crate) async fn send_apply(
+    cluster: &Cluster,
+    address: Address<'_>,
+    manager: &str,
+    body: &Value,
+    mode: Mode,
+) -> Result<Reply, Failure> {
+    let mut pruned: Option<Value> = None;
+    loop {
+        let sent = pruned.as_ref().unwrap_or(body);
+        let failure = match cluster.apply(address, manager, sent, mode).await {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => failure,
+        };
+        let mut without = sent.clone();
+        let nulls = blamed_where(&failure, sent, Value::is_null);
+        let is_in_map = |path: &&FieldPath| path.parent().get(sent).is_some_and(Value::is_object);
+        if nulls.iter().filter(is_in_map).filter_map(|path| path.remove(&mut without)).count() == 0 {
+            return Err(failure);
+        }
+        pruned = Some(without);
+    }
+}
+
+pub(super) struct Probe<'a> {
+    pub(super) cluster: &'a Cluster,
+    pub(super) resource: &'a Resource,
+    pub(super) id: &'a ObjectId,
+    pub(super) manager: &'a str,
+}
+
+impl Probe<'_> {
+    pub(super) async fn apply(&self, body: &Value) -> Result<Reply, Failure> {
+        send_apply(self.cluster, self.resource.at(self.id), self.manager, body, Mode::DryRun).await
+    }
+
+    pub(super) async fn reread(&self) -> Result<Option<Value>, Failure> {
+        self.cluster.get(self.resource.at(self.id)).await
+    }
+
+    /// What the server would make of exactly this object. A dry run cannot show a takeover in any other way, since
+    /// that takes two writes and the first is not kept.
+    pub(super) async fn put(&self, mut object: Value) -> Result<Reply, Failure> {
+        let version = FieldPath::of(&["metadata", "resourceVersion"]);
+        let mut attempts = 0;
+        loop {
+            match self.cluster.update(self.resource.at(self.id), self.manager, &object, Mode::DryRun).await {
+                Err(failure) if failure.is_conflict() && attempts < 5 => {
+                    let live = self.reread().await?.ok_or(failure)?;
+                    version.set(&mut object, live.resource_version().into());
+                    attempts += 1;
+                }
+                other => return other,
+            }
+        }
+    }
+
+    /// The fewest of `suspects` whose removal makes the server accept `merged`, added to `takeover`.
+    pub(super) async fn clear_the_way(
+        &self,
+        merged: &Value,
+        takeover: &Takeover,
+        mut suspects: Vec<FieldPath>,
+    ) -> Result<(Takeover, Reply), Failure> {
+        let with =
+            |suspects: &[FieldPath]| Takeover { doomed: [&takeover.doomed, suspects].concat(), ..takeover.clone() };
+        let mut reply = self.put(with(&suspects).preview(merged)).await?;
+        // One that came back as it was is a default that had nothing to do with it.
+        suspects.retain(|path| path.get(merged) != path.get(&reply.object));
+        for index in (0..suspects.len()).rev() {
+            let mut fewer = suspects.clone();
+            fewer.remove(index);
+            match self.put(with(&fewer).preview(merged)).await {
+                Ok(accepted) => (suspects, reply) = (fewer, accepted),
+                Err(Failure::Refused(_)) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok((with(&suspects), reply))
+    }
+
+    /// Whether `body` would be accepted once `live` is gone. The server validates before it looks at the name, so
+    /// "already exists" means yes.
+    pub(super) async fn as_new(&self, body: &Value, live: &Value) -> Result<(), Failure> {
+        let body = without_allocations_of(live, body, self.id);
+        match self.cluster.create(self.resource, &self.id.namespace, self.manager, &body, Mode::DryRun).await {
+            Err(failure) if !failure.is_conflict() && !is_full_count_quota(&failure) => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds what mistakes it can in an object whose Namespace does not exist yet. Returns the server's warnings.
+    pub(super) async fn without_namespace(&self, body: &Value) -> Result<Vec<String>, Failure> {
+        let mut warnings = Vec::new();
+        // A Pod is judged by its namespace, and a Secret must not be shown to another namespace's webhooks.
+        if !matches!(self.id.group_kind(), ("", "Pod" | "Secret")) {
+            let (elsewhere, mut moved) = (self.cluster.namespace(), body.clone());
+            FieldPath::of(&["metadata", "namespace"]).set(&mut moved, elsewhere.into());
+            // Never an apply, which would merge with a stranger's object of the same name.
+            match self.cluster.create(self.resource, elsewhere, self.manager, &moved, Mode::DryRun).await {
+                Ok(reply) if reply.warnings.is_empty() => return Ok(warnings),
+                Ok(reply) => warnings.extend(reply.warnings.into_iter().filter(|it| !it.contains("PodSecurity"))),
+                Err(failure) if names_fields(&failure) || failure.refusal().is_none() => return Err(failure),
+                Err(_) => {}
+            }
+        }
+        match self.apply(body).await {
+            Err(failure) if failure.is_schema_mismatch() || failure.refusal().is_none() => Err(failure),
+            _ => Ok(warnings),
+        }
+    }
+}
+
+/// The addresses and ports that a Service holds are free again once it is gone.
+fn without_allocations_of(live: &Value, body: &Value, id: &ObjectId) -> Value {
+    let mut body = body.clone();
+    if id.group_kind() == ("", "Service") {
+        let lists = Lists::new(id, []);
+        for pattern in ["spec.clusterIP", "spec.clusterIPs", "spec.healthCheckNodePort", "spec.ports[*].nodePort"] {
+            let pattern: FieldPath = pattern.parse().unwrap_or_default();
+            let held: Vec<_> = expand(&pattern, live, &lists).iter().filter_map(|path| path.get(live)).collect();
+            for path in expand(&pattern, &body, &lists) {
+                if path.get(&body).is_some_and(|value| held.contains(&value) && value != "None" && value[0] != "None") {
+                    path.remove(&mut body);
+                }
+            }
+        }
+    }
+    body
+}
+
+/// Quota is checked last, and a replacement frees the count that it needs. Of amounts, that cannot be known.
+fn is_full_count_quota(failure: &Failure) -> bool {
+    let message = failure.refusal().filter(|it| it.code == 403).map_or("", |it| &it.message);
+    let Some((requested, rest)) = message.split_once("requested: ").and_then(|it| it.1.split_once(", used: ")) else {
+        return false;
+    };
+    let is_count = |item: &str| {
+        let name = item.split('=').next().unwrap_or_default();
+        name.starts_with("count/")
+            || ["configmaps", "persistentvolumeclaims", "pods", "secrets", "services"].contains(&name)
+    };
+    requested.split(',').all(is_count) && rest.split_once(", limited: ").is_some_and(|(used, limited)| used == limited)
+}

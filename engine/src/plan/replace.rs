@@ -1,0 +1,132 @@
+//! Planning to delete an object and create it anew, which happens only once the new one is known to be valid.
+
+use super::{
+    Action, Change, Check, Permission, Work,
+    causes::blamed,
+    create::READ_ONLY,
+    decide::{Case, Existing},
+    explain::shown,
+    ownership::Claim,
+    probe::Probe,
+    step::Decision,
+};
+use crate::{
+    cluster::Failure,
+    fields::{Difference, Lists},
+    manifest::Replace,
+};
+
+/// Beyond this many changed fields, the one that forces a replacement is not searched for.
+const MOST_TRIALS: usize = 12;
+
+impl Case<'_> {
+    /// The server refused the update with `refusal`.
+    pub(super) async fn replace(
+        &self,
+        probe: &Probe<'_>,
+        existing: Existing,
+        refusal: Failure,
+    ) -> Result<Decision, Failure> {
+        match probe.as_new(self.subject.body(), &existing.live).await {
+            Ok(()) => {}
+            Err(invalid) if invalid.refusal().is_none() => return Err(invalid),
+            // Of the two answers, the one about the new object is free of complaints about immutability.
+            Err(invalid) if invalid.code() == Some(422) => return Ok(self.refused(&existing, invalid, None)),
+            Err(_) => return Ok(self.refused(&existing, refusal, None)),
+        }
+        let after = self.predicted(&existing).after;
+        let differences = self.differences(&existing, &after, &existing.owners);
+        let forcing = self.forcing(probe, &existing, &differences, &refusal).await;
+        let names: Vec<_> = forcing.iter().map(|&index| differences[index].path.to_string()).collect();
+        let cause = match names.is_empty() {
+            true => "the server refuses to update it".into(),
+            false => format!("{} cannot be changed in place", names.join(", ")),
+        };
+        if let Some(problem) = self.not_ours_to_replace(&existing, &cause) {
+            return Ok(problem);
+        }
+        let mut change = self.change(Action::Replace);
+        let mask = self.mask();
+        change.fields = differences.into_iter().map(|difference| shown(difference, &mask)).collect();
+        forcing.into_iter().for_each(|index| change.fields[index].forces_replacement = true);
+        if !self.options.consent.allow_replace && matches!(self.subject.policy.replace, Replace::WithConsent) {
+            change.block(Permission::Replace, cause);
+        }
+        // Validation's complaint is told by the fields; anyone else's is worth reading.
+        let warnings =
+            (refusal.code() != Some(422) || names.is_empty()).then(|| refusal.to_string()).into_iter().collect();
+        Ok(Decision { warnings, ..self.replacing(existing, change) })
+    }
+
+    /// A replacement that the user has asked for already, such as a hook that runs again.
+    pub(super) async fn rerun(&self, existing: Existing, why: &str) -> Result<Decision, Failure> {
+        let mut change = self.change(Action::Replace);
+        let (after, mask) = (self.predicted(&existing).after, self.mask());
+        change.fields =
+            self.differences(&existing, &after, &existing.owners).into_iter().map(|it| shown(it, &mask)).collect();
+        change.notes.push(why.into());
+        let refusal = match self.probe() {
+            Some(probe) => probe.as_new(self.subject.body(), &existing.live).await.err(),
+            None => {
+                change.unchecked(Check::None, READ_ONLY);
+                None
+            }
+        };
+        match refusal {
+            Some(failure) if failure.refusal().is_none() => Err(failure),
+            refusal => Ok(Decision { refusal, ..self.replacing(existing, change) }),
+        }
+    }
+
+    fn replacing(&self, existing: Existing, mut change: Change) -> Decision {
+        let id = self.subject.id();
+        if id.group_kind() == ("apps", "StatefulSet") {
+            change.notes.push("its pods restart; existing claims are neither resized nor changed".into());
+        }
+        if (id.is_crd() || id.is_namespace()) && !self.options.consent.allows_deleting(id) {
+            change.block(Permission::Delete(id.clone()), "replacing it deletes everything that it holds");
+        }
+        Decision::changing(Work::Replace { seen: existing.listed }, change)
+    }
+
+    fn not_ours_to_replace(&self, existing: &Existing, cause: &str) -> Option<Decision> {
+        let problem = match &existing.claim {
+            Claim::Ours => return None,
+            Claim::Unrecorded => self
+                .problem(format!("{cause}, and the state does not list the object, so it may not be deleted"))
+                .help("recover the state first, or apply the manifest once as it was"),
+            Claim::Foreign(holder) => self
+                .problem(format!("it belongs to {holder} and cannot be adopted as it is: {cause}"))
+                .help("adopt it with a manifest that keeps those values, and change them afterwards"),
+        };
+        Some(Decision::error(problem))
+    }
+
+    /// Which of `differences` the server will not have. A refusal often blames no more than `spec`.
+    async fn forcing(
+        &self,
+        probe: &Probe<'_>,
+        existing: &Existing,
+        differences: &[Difference],
+        refusal: &Failure,
+    ) -> Vec<usize> {
+        let blamed = blamed(refusal, &existing.live, &Lists::new(self.subject.id(), [&existing.owners]));
+        let all = 0..differences.len();
+        let near: Vec<_> =
+            all.clone().filter(|&index| blamed.iter().any(|path| path.overlaps(&differences[index].path))).collect();
+        let candidates = if near.is_empty() { all.collect() } else { near };
+        if !(2..=MOST_TRIALS).contains(&candidates.len()) {
+            return candidates;
+        }
+        let mut refused = Vec::new();
+        for &index in candidates.iter().filter(|&&index| !differences[index].reordered) {
+            let (Difference { path, after, .. }, mut trial) = (&differences[index], existing.live.clone());
+            match after {
+                Some(value) => path.set(&mut trial, value.clone()),
+                None => drop(path.remove(&mut trial)),
+            }
+            refused.extend(probe.put(trial).await.is_err().then_some(index));
+        }
+        if refused.is_empty() { candidates } else { refused }
+    }
+}

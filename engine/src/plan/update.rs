@@ -1,0 +1,203 @@
+//! Planning an object that exists: the server's dry run against the live object, or a local prediction.
+
+use serde_json::Value;
+
+use super::{
+    Action, Check, Permission, Work,
+    causes::{blamed, blamed_where, suspects},
+    create::READ_ONLY,
+    decide::{Case, Existing, Obstacle},
+    explain::{Outcome, Source},
+    ownership::{Claim, helm_release},
+    probe::Probe,
+    step::Decision,
+};
+use crate::{
+    cluster::{Failure, Listed, Reply},
+    fields::{Deviance, Extras, Lists, Owners, Takeover, additions, comparable, predict, shape},
+    manifest::{FieldPath, Json, Replace, Step},
+};
+
+/// How the object has moved since the last apply, where the manifest has not.
+pub(super) type Moved<'a> = Option<&'a [(Deviance, FieldPath)]>;
+
+const MOST_REREADS: usize = 4;
+
+impl Case<'_> {
+    pub(super) async fn update(&self, mut existing: Existing, moved: Moved<'_>) -> Result<Decision, Failure> {
+        let same_version = existing.live.text("apiVersion") == self.subject.object.api_version();
+        let Some(probe) = self.probe().filter(|_| same_version) else {
+            let mut decision = self.conclude(&existing, self.predicted(&existing), moved);
+            self.mark_unchecked(&mut decision);
+            return Ok(decision);
+        };
+        let mut rereads = 0;
+        let attempt = loop {
+            let attempt = probe.apply(&self.shaped(&existing)).await;
+            // What moved between our read and the dry run would otherwise pass for part of the change.
+            let is_later =
+                attempt.as_ref().is_ok_and(|it| it.object.resource_version() != existing.live.resource_version());
+            if !is_later || rereads == MOST_REREADS {
+                break attempt;
+            }
+            let Some(live) = probe.reread().await? else { return self.create(None).await };
+            let content = |object| comparable(self.subject.id(), object, false);
+            let only_status_moved = live.uid() == existing.live.uid() && content(&live) == content(&existing.live);
+            existing =
+                Existing { scaled: existing.scaled, ..self.existing(Listed::new(existing.listed.resource(), &live)?)? };
+            if only_status_moved {
+                break attempt;
+            }
+            rereads += 1;
+        };
+        let outcome = match attempt {
+            Ok(reply) => self.with_takeover(&probe, &existing, reply).await,
+            Err(failure) if failure.code() == Some(422) => self.repaired(&probe, &existing, failure).await,
+            Err(failure) => Err(failure),
+        };
+        let mut decision = match outcome {
+            Ok(outcome) => self.conclude(&existing, outcome, moved),
+            Err(failure) if failure.refusal().is_none() => return Err(failure),
+            Err(failure) if self.obstacle.is_none() && may_be_immutable(&failure) => {
+                return self.replace(&probe, existing, failure).await;
+            }
+            Err(failure) => self.refused(&existing, failure, moved),
+        };
+        if self.obstacle.is_some() {
+            decision.refusal = None;
+            self.mark_unchecked(&mut decision);
+        }
+        if matches!(self.subject.policy.replace, Replace::Always)
+            && decision.work.writes()
+            && existing.claim == Claim::Ours
+        {
+            return self.rerun(existing, "its annotations ask for a replacement on every change").await;
+        }
+        Ok(decision)
+    }
+
+    /// The local prediction stands in, until it is known whether the refusal is an error.
+    pub(super) fn refused(&self, existing: &Existing, failure: Failure, moved: Moved) -> Decision {
+        Decision { refusal: Some(failure), ..self.conclude(existing, self.predicted(existing), moved) }
+    }
+
+    fn mark_unchecked(&self, decision: &mut Decision) {
+        match (&mut decision.change, &self.obstacle) {
+            (Some(change), Some(Obstacle::Kind(reason))) if self.probe().is_some() => {
+                change.unchecked(Check::Deferred, reason)
+            }
+            (Some(change), _) => change.unchecked(Check::None, READ_ONLY),
+            (None, _) => {}
+        }
+    }
+
+    fn shaped(&self, existing: &Existing) -> Value {
+        shape(self.subject.body(), &existing.live, &existing.owners, &self.subject.rules)
+    }
+
+    fn merged_locally(&self, existing: &Existing) -> Value {
+        let Existing { live, owners, .. } = existing;
+        let lists = Lists::new(self.subject.id(), [owners]);
+        predict(live, &self.shaped(existing), owners, self.subject.rules.manager, &lists, Extras::KnownDefaults)
+    }
+
+    pub(super) fn predicted(&self, existing: &Existing) -> Outcome {
+        let merged = self.merged_locally(existing);
+        let takeover = self.takeover(existing, &merged, &existing.owners);
+        Outcome { after: takeover.preview(&merged), takeover, source: Source::Local, warnings: Vec::new() }
+    }
+
+    /// What has to go beyond what an apply removes. `merged` is the object with our manifest applied.
+    fn takeover(&self, existing: &Existing, merged: &Value, owners: &Owners) -> Takeover {
+        let (rules, body) = (&self.subject.rules, self.subject.body());
+        let evicts_installers = matches!(existing.claim, Claim::Foreign(_));
+        let mut doomed = if evicts_installers { Takeover::leftovers(merged, owners, body, rules) } else { Vec::new() };
+        if self.prunes_fields() {
+            let added = additions(&[], merged, owners, rules).into_iter().map(|addition| addition.path);
+            let extra = added.chain(self.stray_keys(merged, owners)).filter(|path| path.get(body).is_none());
+            let extra: Vec<_> = extra.filter(|path| !doomed.iter().any(|known| known.covers(path))).collect();
+            doomed.extend(extra);
+        }
+        Takeover { doomed, emptied: Vec::new(), evicts_installers }
+    }
+
+    /// The keys of a Secret that the manifest lacks and that no controller has put there.
+    pub(super) fn stray_keys(&self, object: &Value, owners: &Owners) -> Vec<FieldPath> {
+        let keys =
+            object["data"].as_object().filter(|_| self.subject.id().is_secret()).into_iter().flat_map(|it| it.keys());
+        let is_stray = |path: &FieldPath| {
+            path.get(self.subject.body()).is_none()
+                && !self.subject.rules.yields(path)
+                && owners.all().all(|owner| owner.is_installer() || !owner.owns_within(path))
+        };
+        keys.map(|key| FieldPath::of(&["data"]).child(Step::field(key))).filter(is_stray).collect()
+    }
+
+    async fn with_takeover(&self, probe: &Probe<'_>, existing: &Existing, reply: Reply) -> Result<Outcome, Failure> {
+        let Reply { object: merged, warnings } = reply;
+        let owners = Owners::of(&merged);
+        let mut takeover = self.takeover(existing, &merged, &owners);
+        while !takeover.doomed.is_empty() {
+            let failure = match probe.put(takeover.preview(&merged)).await {
+                Ok(reply) => return Ok(Outcome { after: reply.object, takeover, source: Source::Server, warnings }),
+                Err(failure) => failure,
+            };
+            // A field that cannot be removed stays: a takeover never leads to a replacement.
+            let blamed = blamed(&failure, &merged, &Lists::new(self.subject.id(), [&owners]));
+            if takeover.doomed.extract_if(.., |path| blamed.iter().any(|it| it.overlaps(path))).count() == 0 {
+                return Err(failure);
+            }
+        }
+        Ok(Outcome { after: merged, takeover, source: Source::Server, warnings })
+    }
+
+    /// The server refused the merged object, but the fault may lie with fields that we do not declare.
+    async fn repaired(&self, probe: &Probe<'_>, existing: &Existing, failure: Failure) -> Result<Outcome, Failure> {
+        let (body, merged) = (self.subject.body(), self.merged_locally(existing));
+        let lists = Lists::new(self.subject.id(), [&existing.owners]);
+        let mut takeover = self.takeover(existing, &merged, &existing.owners);
+        takeover.emptied = blamed_where(&failure, body, |value| value.as_object().is_some_and(|map| map.is_empty()));
+        takeover.emptied.retain(|path| path.get(&merged) == path.get(body));
+        let suspects = suspects(&blamed(&failure, &merged, &lists), &merged, body, &lists, &self.subject.rules);
+        if suspects.is_empty() && !takeover.is_needed() {
+            return Err(failure);
+        }
+        match probe.clear_the_way(&merged, &takeover, suspects).await {
+            Ok((takeover, Reply { object, warnings })) if takeover.is_needed() => {
+                Ok(Outcome { after: object, takeover, source: Source::Server, warnings })
+            }
+            Ok(_) | Err(Failure::Refused(_)) => Err(failure),
+            Err(unreachable) => Err(unreachable),
+        }
+    }
+
+    fn conclude(&self, existing: &Existing, outcome: Outcome, moved: Moved) -> Decision {
+        let mut change = self.change(Action::Update);
+        if let Claim::Foreign(holder) = &existing.claim {
+            change.action = Action::Adopt;
+            match self.options.consent.adopt {
+                true => change.notes.push(format!("taken over from {holder}")),
+                false => change.block(Permission::Adopt, format!("it exists and belongs to {holder}")),
+            }
+            if let Some(release) = helm_release(&existing.live) {
+                change.notes.push(format!(
+                    "Helm still lists it: upgrading or uninstalling {release} would change or delete it"
+                ));
+            }
+        }
+        let explanation = self.explain(existing, &outcome, moved, &mut change);
+        let Outcome { takeover, warnings, .. } = outcome;
+        let decision = if change.action == Action::Adopt || !change.fields.is_empty() || explanation.changes_ownership {
+            Decision::changing(Work::Update { seen: existing.listed.clone(), takeover }, change)
+        } else {
+            let is_current = moved.is_some_and(|moved| moved.iter().all(|(kind, _)| *kind == Deviance::Added));
+            self.keep(existing, if is_current { None } else { self.record(existing) })
+        };
+        Decision { notes: explanation.notes, warnings, ..decision }
+    }
+}
+
+/// There is no one answer for an immutable field: validation says 422, a webhook 400, and an admission plugin 403.
+fn may_be_immutable(failure: &Failure) -> bool {
+    matches!(failure.code(), Some(400 | 403 | 422)) && !failure.is_missing_right()
+}

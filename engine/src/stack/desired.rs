@@ -1,0 +1,105 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::{Diagnostic, Diagnostics, Object, read_bytes, read_path};
+
+/// Plain manifests, in YAML or JSON.
+#[non_exhaustive]
+pub enum Manifests {
+    /// A file, or a folder that is read recursively.
+    Path(PathBuf),
+    Bytes {
+        name: String,
+        bytes: Vec<u8>,
+    },
+}
+
+/// The objects that a stack should consist of.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Desired {
+    pub(crate) name: String,
+    /// For the objects that name none. Without it, the cluster's context decides.
+    pub(crate) namespace: Option<String>,
+    pub(crate) objects: Vec<Object>,
+    /// Each component, with those that it depends on.
+    pub(crate) components: BTreeMap<String, Vec<String>>,
+    /// Components whose objects and state are left as they are.
+    pub(crate) skipped: BTreeSet<String>,
+    /// Field managers that stand for a person, besides the usual ones.
+    pub(crate) hand_tools: Vec<String>,
+    #[serde(skip)]
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+impl Desired {
+    /// A stack without objects, which is enough to destroy one or to check it for drift.
+    pub fn named(stack: &str) -> Result<Self, Diagnostics> {
+        match is_dns_label(stack) {
+            true => Ok(Self { name: stack.into(), ..Self::default() }),
+            false => Err(Diagnostic::new(format!("`{stack}` cannot name a stack"))
+                .help("use up to 63 lower-case letters, digits and inner hyphens")
+                .into()),
+        }
+    }
+
+    pub fn from_manifests(stack: &str, manifests: &[Manifests]) -> Result<Self, Diagnostics> {
+        let mut desired = Self::named(stack)?;
+        let mut diagnostics = Diagnostics::default();
+        for source in manifests {
+            desired.objects.extend(match source {
+                Manifests::Path(path) => read_path(path, &mut diagnostics),
+                Manifests::Bytes { name, bytes } => read_bytes(name, bytes, &mut diagnostics),
+            });
+        }
+        desired.objects.iter_mut().for_each(|object| object.normalize(&mut diagnostics));
+        if desired.objects.is_empty() && diagnostics.errors.is_empty() {
+            diagnostics.error(no_objects());
+        }
+        desired.unless_faulty(diagnostics)
+    }
+
+    /// Input with errors is checked to the end all the same, so that one run reports everything.
+    pub(super) fn unless_faulty(mut self, mut diagnostics: Diagnostics) -> Result<Self, Diagnostics> {
+        if diagnostics.errors.is_empty() {
+            self.warnings = diagnostics.warnings;
+            return Ok(self);
+        }
+        self.resolve(|_| None, "", &mut diagnostics);
+        diagnostics.errors.sort();
+        Err(diagnostics)
+    }
+
+    /// Sets the namespace of the objects that name none.
+    pub fn with_namespace(self, namespace: &str) -> Result<Self, Diagnostics> {
+        match is_dns_label(namespace) {
+            true => Ok(Self { namespace: Some(namespace.into()), ..self }),
+            false => Err(Diagnostic::new(format!("`{namespace}` cannot name a namespace")).into()),
+        }
+    }
+
+    /// Adds field managers whose edits count as made by hand. A trailing `*` matches any ending.
+    pub fn with_hand_tools(mut self, managers: &[String]) -> Self {
+        self.hand_tools.extend_from_slice(managers);
+        self
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+pub(crate) fn no_objects() -> Diagnostic {
+    Diagnostic::new("the input holds no objects").help("check the path; to remove a whole stack, destroy it")
+}
+
+pub(crate) fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}

@@ -1,0 +1,11 @@
+//! From what the user wrote to the desired state.
+
+mod desired;
+mod export;
+mod resolved;
+
+pub use export::{Export, Secrets};
+
+pub(crate) use desired::no_objects;
+pub use desired::{Desired, Manifests};
+pub(crate) use resolved::{Resolved, Subject, scale_target};

@@ -1,0 +1,216 @@
+//! Desired state with every object's identity settled.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::Desired;
+use crate::{
+    fields::{Mask, Rules, STACK_LABEL, digest, manager_of, replicas},
+    manifest::{
+        Diagnostic, Diagnostics, FieldPath, Json, Object, ObjectId, Origin, Policy, Role, Update,
+        kinds::{self, Scope},
+        split_api_version,
+    },
+};
+
+/// The origin of a Namespace that no file declares.
+const IMPLICIT: &str = "<created on request>";
+
+pub(crate) struct Resolved {
+    pub(crate) desired: Desired,
+    /// One for each object.
+    pub(crate) policies: Vec<Policy>,
+    pub(crate) manager: String,
+    nodes: HashMap<ObjectId, usize>,
+    /// The CRD of each group and kind that has one here.
+    definitions: HashMap<(String, String), usize>,
+}
+
+impl Desired {
+    /// `served` gives the scope of a kind that the cluster has. An empty `namespace` leaves objects without one.
+    pub(crate) fn resolve(
+        mut self,
+        served: impl Fn(&ObjectId) -> Option<Scope>,
+        namespace: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Resolved {
+        diagnostics.warnings.append(&mut self.warnings);
+        let objects = std::mem::take(&mut self.objects);
+        let scopes: HashMap<_, _> = (objects.iter().filter(|object| object.id.is_crd()))
+            .map(|crd| (defined_kind(&crd.body), scope_of_definition(&crd.body)))
+            .collect();
+        let namespace = self.namespace.clone().unwrap_or_else(|| namespace.into());
+        let mut resolved = Resolved {
+            manager: manager_of(&self.name),
+            desired: self,
+            policies: Vec::new(),
+            nodes: HashMap::new(),
+            definitions: HashMap::new(),
+        };
+        for mut object in objects {
+            let id = &object.id;
+            let defined = scopes.get(&(id.group.clone(), id.kind.clone())).copied();
+            match defined.or_else(|| served(id)).or_else(|| kinds::built_in_scope(id)) {
+                Some(Scope::Cluster) => object.set_namespace(""),
+                Some(Scope::Namespaced) if id.namespace.is_empty() => object.set_namespace(&namespace),
+                _ => {}
+            }
+            let policy = Policy::of(&object, diagnostics);
+            if !matches!(policy.role, Role::Omitted) {
+                resolved.add(object, policy, diagnostics);
+            }
+        }
+        resolved.yield_to_autoscalers();
+        resolved
+    }
+}
+
+fn defined_kind(crd: &Value) -> (String, String) {
+    (crd.text("spec.group").into(), crd.text("spec.names.kind").into())
+}
+
+fn scope_of_definition(crd: &Value) -> Scope {
+    if crd.text("spec.scope") == "Cluster" { Scope::Cluster } else { Scope::Namespaced }
+}
+
+/// The workload that a HorizontalPodAutoscaler scales.
+pub(crate) fn scale_target(autoscaler: &Value) -> ObjectId {
+    let target = autoscaler.at("spec.scaleTargetRef");
+    let group = match (target.text("apiVersion"), target.text("kind")) {
+        ("", "Deployment" | "ReplicaSet" | "StatefulSet") => "apps",
+        (api_version, _) => split_api_version(api_version).0,
+    };
+    ObjectId::new(group, target.text("kind"), autoscaler.text("metadata.namespace"), target.text("name"))
+}
+
+impl Resolved {
+    fn add(&mut self, object: Object, policy: Policy, diagnostics: &mut Diagnostics) {
+        if let Some(first) = self.object(&object.id) {
+            let message = format!("{} is defined twice; it is also at {}", object.id, first.origin);
+            return diagnostics.error(Diagnostic::at(&object.origin, message).help("keep one of the two"));
+        }
+        let node = self.policies.len();
+        if object.id.is_crd() {
+            self.definitions.insert(defined_kind(&object.body), node);
+        }
+        self.nodes.insert(object.id.clone(), node);
+        self.desired.objects.push(object);
+        self.policies.push(policy);
+    }
+
+    fn yield_to_autoscalers(&mut self) {
+        let is_autoscaler = |object: &&Object| object.id.group_kind() == ("autoscaling", "HorizontalPodAutoscaler");
+        for autoscaler in self.desired.objects.iter().filter(is_autoscaler) {
+            if let Some(&node) = self.nodes.get(&scale_target(&autoscaler.body)) {
+                self.policies[node].ignore.push(replicas());
+            }
+        }
+    }
+
+    pub(crate) fn add_implicit_namespace(&mut self, name: &str) {
+        let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        self.add(Object::new(body, Origin::new(IMPLICIT, 0)), Policy::default(), &mut Diagnostics::default());
+    }
+
+    /// Gives each object the form in which it is sent.
+    pub(crate) fn prepare_for_sending(&mut self) {
+        let label = FieldPath::of(&["metadata", "labels", STACK_LABEL]);
+        for object in &mut self.desired.objects {
+            label.set(&mut object.body, self.desired.name.as_str().into());
+            object.mirror_service_account();
+            // The server ignores it there, but some custom resources consist of little else.
+            if !kinds::is_custom(&object.id) {
+                FieldPath::of(&["status"]).remove(&mut object.body);
+            }
+        }
+    }
+
+    pub(crate) fn objects(&self) -> &[Object] {
+        &self.desired.objects
+    }
+
+    pub(crate) fn node(&self, id: &ObjectId) -> Option<usize> {
+        self.nodes.get(id).copied()
+    }
+
+    pub(crate) fn object(&self, id: &ObjectId) -> Option<&Object> {
+        self.node(id).map(|node| &self.desired.objects[node])
+    }
+
+    /// The node of the CRD that defines the object's kind.
+    pub(crate) fn definition(&self, id: &ObjectId) -> Option<usize> {
+        self.definitions.get(&(id.group.clone(), id.kind.clone())).copied()
+    }
+
+    /// The plural and scope of the object's kind, if a CRD here serves its version.
+    pub(crate) fn defined_resource(&self, object: &Object) -> Option<(&str, Scope)> {
+        let crd = &self.objects()[self.definition(&object.id)?].body;
+        let (_, version) = split_api_version(object.api_version());
+        let serves = crd.items("spec.versions").iter().any(|it| it["name"] == version && it["served"] == true);
+        serves.then(|| (crd.text("spec.names.plural"), scope_of_definition(crd)))
+    }
+
+    pub(crate) fn subject(&self, node: usize) -> Subject<'_> {
+        let (object, policy) = (&self.objects()[node], &self.policies[node]);
+        let rules = Rules {
+            id: &object.id,
+            manager: &self.manager,
+            hand_tools: &self.desired.hand_tools,
+            ignore: &policy.ignore,
+            autoscaled: false,
+        };
+        Subject { object, policy, rules }
+    }
+}
+
+/// One desired object, with all that governs it.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) object: &'a Object,
+    pub(crate) policy: &'a Policy,
+    pub(crate) rules: Rules<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn id(&self) -> &'a ObjectId {
+        &self.object.id
+    }
+
+    pub(crate) fn body(&self) -> &'a Value {
+        &self.object.body
+    }
+
+    pub(crate) fn mask(&self) -> Mask {
+        Mask::of(self.object)
+    }
+
+    pub(crate) fn autoscaled(mut self, autoscaled: bool) -> Self {
+        self.rules.autoscaled = autoscaled;
+        self
+    }
+
+    pub(crate) fn is_implicit(&self) -> bool {
+        &*self.object.origin.file == IMPLICIT
+    }
+
+    pub(crate) fn is_created_once(&self) -> bool {
+        matches!(self.policy.update, Update::Never)
+    }
+
+    /// Whether it is meant to vanish once it has done its work.
+    pub(crate) fn is_ephemeral(&self) -> bool {
+        let expires =
+            self.id().group_kind() == ("batch", "Job") && !self.body().at("spec.ttlSecondsAfterFinished").is_null();
+        expires || matches!(self.policy.role, Role::Hook(_))
+    }
+
+    /// Covers all that decides what is sent and awaited, but no sensitive value.
+    pub(crate) fn digest(&self) -> String {
+        let body = if self.object.sensitive.is_empty() { digest(self.body()) } else { digest(&self.object.blanked()) };
+        match (&self.policy.ignore[..], &self.policy.ready) {
+            ([], None) => body,
+            (ignore, ready) => digest(&json!([body, ignore, ready])),
+        }
+    }
+}

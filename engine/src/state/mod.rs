@@ -1,0 +1,101 @@
+//! The inventory of a stack: what keelson has applied, and therefore may delete.
+
+mod entry;
+mod error;
+mod file;
+mod format;
+mod store;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use entry::Entry;
+pub(crate) use entry::Order;
+pub use error::StateError;
+pub use store::{Lock, Store};
+
+use crate::{
+    fields::{Mask, hex},
+    manifest::{Object, ObjectId},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub(crate) stack: String,
+    /// Random, and fixed when the state is first made.
+    pub(crate) lineage: String,
+    /// Counts the writes.
+    pub(crate) serial: u64,
+    pub(crate) cluster: ClusterIdentity,
+    pub(crate) last_run: Option<LastRun>,
+    pub(crate) entries: BTreeMap<ObjectId, Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ClusterIdentity {
+    pub(crate) server: String,
+    /// That of the Namespace `kube-system`, for users who may read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) uid: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LastRun {
+    pub outcome: Outcome,
+    pub time: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Still running, or killed.
+    Unfinished,
+    Succeeded,
+    Failed,
+    RolledBack,
+    Interrupted,
+}
+
+impl ClusterIdentity {
+    /// An address can change and be reused, so it decides only where a uid is missing.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        match (&self.uid, &other.uid) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => self.server == other.server,
+        }
+    }
+}
+
+impl std::fmt::Display for ClusterIdentity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.server)?;
+        self.uid.iter().try_for_each(|uid| write!(f, " (kube-system uid {uid})"))
+    }
+}
+
+impl State {
+    /// A state that has never been written.
+    pub(crate) fn new(stack: &str, cluster: ClusterIdentity) -> Self {
+        let lineage = hex(&fastrand::u128(..).to_be_bytes());
+        Self { stack: stack.into(), lineage, serial: 0, cluster, last_run: None, entries: BTreeMap::new() }
+    }
+
+    /// What tells this state from every other, and `None` if it has never been written.
+    pub(crate) fn version(&self) -> Option<(String, u64)> {
+        (self.serial > 0).then(|| (self.lineage.clone(), self.serial))
+    }
+
+    /// The fields of an object that were sensitive when it was applied, and those that are `now`.
+    pub(crate) fn mask(&self, id: &ObjectId, now: Option<&Object>) -> Mask {
+        let now = now.map_or(&[][..], |object| &object.sensitive);
+        self.entries.get(id).map_or_else(|| Mask::new(id, now.to_vec()), |entry| entry.mask(id, now))
+    }
+
+    pub(crate) fn conclude(&mut self, outcome: Outcome) {
+        let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        self.last_run = Some(LastRun { outcome, time });
+    }
+}
