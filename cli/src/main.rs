@@ -1,7 +1,10 @@
 //! The `keelson` command: it parses, renders and hints. Every decision is the engine's.
 
+mod args;
 mod commands;
 mod error;
+mod render;
+mod signals;
 mod ui;
 
 use std::process::ExitCode;
@@ -40,7 +43,7 @@ fn main() -> ExitCode {
         Ok(exit) => exit.into(),
         Err(error) => {
             ui.error(&error);
-            Exit::Failure.into()
+            error.exit.into()
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use anstyle::{AnsiColor, Style};
@@ -10,8 +10,11 @@ use anstyle::{AnsiColor, Style};
 use crate::error::CommandError;
 
 pub(crate) const RED: Style = AnsiColor::Red.on_default();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
 pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ui;
@@ -21,19 +24,32 @@ impl Ui {
         Self
     }
 
-    /// Prints a result as it is. A reader that has gone away, such as `head`, is no error.
+    /// Prints a result for people, in colour where that is wanted.
     pub(crate) fn result(&self, text: &str) -> Result<(), CommandError> {
-        let mut stdout = anstream::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(CommandError::new(format!("cannot write the output: {error}")))
-            }
-            _ => Ok(()),
-        }
+        print(anstream::stdout().lock(), text)
+    }
+
+    /// Prints a result for programs, byte for byte.
+    pub(crate) fn data(&self, text: &str) -> Result<(), CommandError> {
+        print(io::stdout().lock(), text)
     }
 
     pub(crate) fn json(&self, value: &impl serde::Serialize) -> Result<(), CommandError> {
-        self.result(&(serde_json::to_string_pretty(value).map_err(CommandError::new)? + "\n"))
+        self.data(&(serde_json::to_string_pretty(value).map_err(CommandError::new)? + "\n"))
+    }
+
+    pub(crate) fn can_ask(&self) -> bool {
+        io::stdin().is_terminal()
+    }
+
+    pub(crate) async fn confirm(&self, question: &str) -> Result<bool, CommandError> {
+        let _ = write!(anstream::stderr(), "\n{question} ");
+        let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
+        Ok(answer.await.map_err(CommandError::new)??.is_some_and(|answer| answer.trim() == "yes"))
+    }
+
+    pub(crate) fn note(&self, text: impl Display) {
+        self.progress(format_args!("{DIM}{}{DIM:#}", printable(&text.to_string())));
     }
 
     pub(crate) fn progress(&self, line: impl Display) {
@@ -45,12 +61,23 @@ impl Ui {
     }
 
     pub(crate) fn error(&self, error: &CommandError) {
+        error.diagnostics.iter().for_each(|diagnostic| self.labelled(RED, "error", diagnostic));
         error.messages.iter().for_each(|message| self.labelled(RED, "error", message));
         error.hints.iter().for_each(|hint| self.labelled(CYAN, "hint", hint));
     }
 
     fn labelled(&self, style: Style, label: &str, text: impl Display) {
         self.progress(format_args!("{style}{label}:{style:#} {}", printable(&text.to_string())));
+    }
+}
+
+/// A reader that has gone away, such as `head`, is no error.
+fn print(mut stdout: impl Write, text: &str) -> Result<(), CommandError> {
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(CommandError::new(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,15 +1,33 @@
 //! One file per command: its arguments, and a function that runs it.
 
-mod local;
+mod apply;
+mod destroy;
+mod drift;
+mod export;
+pub(crate) mod local;
+mod plan;
+mod validate;
 
 use std::process::ExitCode;
 
 use clap::{Subcommand, ValueEnum};
 
-use crate::{error::CommandError, ui::Ui};
+use crate::{error::CommandError, signals, ui::Ui};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Show what an apply would change
+    Plan(plan::PlanArgs),
+    /// Make the cluster match the files
+    Apply(apply::ApplyArgs),
+    /// Report what has changed in the cluster since the last apply
+    Drift(drift::DriftArgs),
+    /// Delete everything that the stack has applied
+    Destroy(destroy::DestroyArgs),
+    /// Print the stack's objects in the order of an apply
+    Export(export::ExportArgs),
+    /// Check the files without a cluster
+    Validate(validate::ValidateArgs),
     /// Run a real Kubernetes control plane on this machine
     Local(local::Arguments),
 }
@@ -17,6 +35,12 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, ui: &Ui) -> Result<Exit, CommandError> {
         match self {
+            Self::Plan(args) => signals::reading(ui, plan::run(args, ui)).await,
+            Self::Apply(args) => apply::run(args, ui).await,
+            Self::Drift(args) => signals::reading(ui, drift::run(args, ui)).await,
+            Self::Destroy(args) => destroy::run(args, ui).await,
+            Self::Export(args) => export::run(&args, ui),
+            Self::Validate(args) => validate::run(&args, ui),
             Self::Local(arguments) => local::run(arguments, ui).await,
         }
     }

@@ -1,4 +1,7 @@
 //! Every integration test, in one program, so that they link once and share a cluster.
 
+mod corpus;
+mod lifecycle;
 mod local;
+mod offline;
 pub mod support;

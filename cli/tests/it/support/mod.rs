@@ -11,6 +11,7 @@ mod cluster;
 mod output;
 mod rights;
 mod sandbox;
+mod stack;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{TestCluster, program};
 pub use output::Output;
 pub use sandbox::Sandbox;
+pub use stack::*;
 
 /// Waits until `condition` holds. The deadline only keeps a failing test from hanging.
 #[track_caller]

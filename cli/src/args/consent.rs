@@ -1,0 +1,55 @@
+use clap::Args;
+use keelson_engine::plan::{Consent, Deletable, Permission};
+
+#[derive(Args)]
+#[command(next_help_heading = "Consent")]
+pub(crate) struct ConsentArgs {
+    /// Create namespaces that are used but neither declared nor present
+    #[arg(long)]
+    create_namespace: bool,
+
+    /// Take over objects that exist and belong to another tool or stack
+    #[arg(long)]
+    adopt: bool,
+
+    /// Overwrite fields that another controller or tool has changed
+    #[arg(long)]
+    force_conflicts: bool,
+
+    /// Delete and create anew the objects that cannot be changed in place
+    #[arg(long)]
+    allow_replace: bool,
+
+    /// Allow a deletion that takes storage or other people's objects along
+    #[arg(long, value_name = "KIND[/NAME]", value_delimiter = ',')]
+    allow_delete: Vec<Deletable>,
+
+    /// Remove fields that were added by hand
+    #[arg(long)]
+    prune_fields: bool,
+}
+
+impl ConsentArgs {
+    pub(crate) fn consent(&self) -> Consent {
+        let mut consent = Consent::default();
+        consent.create_namespace = self.create_namespace;
+        consent.adopt = self.adopt;
+        consent.force_conflicts = self.force_conflicts;
+        consent.allow_replace = self.allow_replace;
+        consent.allow_delete.clone_from(&self.allow_delete);
+        consent.prune_fields = self.prune_fields;
+        consent
+    }
+}
+
+pub(crate) fn flag_for(permission: &Permission) -> String {
+    match permission {
+        Permission::CreateNamespace => "--create-namespace".into(),
+        Permission::Adopt => "--adopt".into(),
+        Permission::ForceConflicts => "--force-conflicts".into(),
+        Permission::Replace => "--allow-replace".into(),
+        Permission::Delete(id) => format!("--allow-delete {}/{}", id.kind, id.name),
+        Permission::PruneFields => "--prune-fields".into(),
+        other => format!("{other:?}"),
+    }
+}

@@ -1,0 +1,143 @@
+use std::time::Duration;
+
+use clap::Args;
+use keelson_engine::{
+    apply::{self, ApplyOptions, Waits},
+    plan::{self, Plan, PlanOptions, Validation},
+    state::Outcome,
+};
+
+use super::{
+    Exit, Format,
+    plan::{OutputArgs, missing_rights, objections},
+};
+use crate::{
+    args::{self, ConsentArgs, Session, SessionArgs, TargetArgs},
+    error::CommandError,
+    render, signals,
+    ui::Ui,
+};
+
+#[derive(Args)]
+pub(crate) struct ApplyArgs {
+    /// Wait only for what other changes depend on
+    #[arg(long)]
+    no_wait: bool,
+
+    /// Do not dry-run new objects first
+    #[arg(long)]
+    no_validate: bool,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// What `apply` and `destroy` share.
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+
+    /// The limit on each wait
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = args::duration)]
+    timeout: Duration,
+
+    /// How long to wait for another run to release the state
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = args::duration)]
+    lock_timeout: Duration,
+
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    pub(super) target: TargetArgs,
+    #[command(flatten)]
+    consent: ConsentArgs,
+    #[command(flatten)]
+    pub(super) session: SessionArgs,
+}
+
+pub(crate) async fn run(args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let desired = args.run.target.load()?;
+    let session = args.run.session.open(desired.name(), ui).await?;
+    let mut planning = args.run.plan_options();
+    if args.no_validate {
+        planning.validation = Validation::Updates;
+    }
+    let mut options = ApplyOptions::default();
+    if args.no_wait {
+        options.waits = Waits::Dependencies;
+    }
+    let plan = async { Ok(plan::plan(&session.cluster, desired, &session.store, &planning).await?) };
+    args.run.carry_out(&session, plan, options, ui).await
+}
+
+impl RunArgs {
+    pub(super) fn plan_options(&self) -> PlanOptions {
+        let mut options = PlanOptions::default();
+        options.consent = self.consent.consent();
+        options
+    }
+
+    /// Locks the state, awaits the plan, asks, and applies.
+    pub(super) async fn carry_out(
+        &self,
+        session: &Session,
+        planning: impl Future<Output = Result<Plan, CommandError>>,
+        mut options: ApplyOptions,
+        ui: &Ui,
+    ) -> Result<Exit, CommandError> {
+        options.timeout = self.timeout;
+        options.interrupt = signals::listen(*ui)?;
+        let on_wait = |holder: &str| ui.note(format_args!("Waiting for the state, which is locked by {holder}"));
+        let locking = async { Ok(session.store.lock(self.lock_timeout, on_wait).await?) };
+        let lock = signals::until_interrupted(&options.interrupt, locking).await?;
+        let approving = async { self.approve(planning.await?, ui).await };
+        let plan = signals::until_interrupted(&options.interrupt, approving).await?;
+
+        let report =
+            apply::apply(&session.cluster, &plan, &lock, &options, &|event| render::apply::progress(ui, event)).await?;
+        match self.output.format {
+            Format::Text => ui.result(&render::apply::text(&report))?,
+            Format::Json => {
+                let mut json = render::plan::json(&plan, self.output.detail());
+                json["result"] = render::apply::json(&report);
+                ui.json(&json)?;
+            }
+        }
+        match report.outcome {
+            Outcome::Succeeded => Ok(Exit::Success),
+            Outcome::Interrupted => Ok(Exit::Interrupted),
+            _ => {
+                let failures = report.failed.iter().take(3).map(|failed| format!("{}: {}", failed.id, failed.reason));
+                Err(CommandError::all(failures)
+                    .hint("fix the cause and run the same command again; it goes on from here"))
+            }
+        }
+    }
+
+    async fn approve(&self, plan: Plan, ui: &Ui) -> Result<Plan, CommandError> {
+        let asks = !self.yes && !plan.changes().is_empty();
+        // With JSON, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
+        if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
+            self.output.show(&plan, ui)?;
+        } else {
+            plan.warnings().iter().for_each(|warning| ui.warn(warning));
+            if asks {
+                ui.progress(render::plan::text(&plan, self.output.detail()));
+            }
+        }
+        if !plan.is_applicable() {
+            let mut error = objections(&plan);
+            error.messages.extend(missing_rights(&plan));
+            return Err(error.hint("nothing was written"));
+        }
+        if asks && !ui.can_ask() {
+            return Err(CommandError::new("there is no terminal to confirm on; nothing was written").hint("pass --yes"));
+        }
+        if asks && !ui.confirm("Apply these changes? Only `yes` goes on:").await? {
+            return Err(CommandError::new("cancelled; nothing was written"));
+        }
+        Ok(plan)
+    }
+}

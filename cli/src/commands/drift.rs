@@ -1,0 +1,44 @@
+use clap::Args;
+use keelson_engine::drift::{self, DriftOptions, DriftStatus};
+
+use super::{Exit, Format};
+use crate::{
+    args::{SessionArgs, TargetArgs},
+    error::CommandError,
+    render::{self, counted},
+    ui::Ui,
+};
+
+#[derive(Args)]
+pub(crate) struct DriftArgs {
+    /// A kind not to check, such as Secret
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    skip: Vec<String>,
+
+    /// The format of the result
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let desired = args.target.load_or_name()?;
+    let session = args.session.open(desired.name(), ui).await?;
+    let mut options = DriftOptions::default();
+    options.skip = args.skip;
+    let report = drift::drift(&session.cluster, desired, &session.store, &options).await?;
+    match args.format {
+        Format::Text => ui.result(&render::drift::text(&report))?,
+        Format::Json => ui.json(&render::drift::json(&report))?,
+    }
+    match report.count(DriftStatus::Unknown) {
+        unknown if unknown < report.drift.len() => Ok(Exit::Differences),
+        0 => Ok(Exit::Success),
+        unknown => Err(CommandError::new(format!("{} could not be checked", counted(unknown, "object")))
+            .hint("to leave a kind out on purpose, pass --skip KIND")),
+    }
+}

@@ -1,0 +1,46 @@
+use clap::{Args, ValueEnum};
+use keelson_engine::{manifest::to_yaml, stack::Secrets};
+use serde_json::json;
+
+use super::Exit;
+use crate::{args::TargetArgs, error::CommandError, render::counted, ui::Ui};
+
+#[derive(Args)]
+pub(crate) struct ExportArgs {
+    /// Print sensitive values instead of masking them
+    #[arg(long)]
+    show_secrets: bool,
+
+    /// The format of the result
+    #[arg(short = 'o', long = "output", value_enum, default_value = "yaml")]
+    format: Format,
+
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    #[value(alias = "text")]
+    Yaml,
+    Json,
+}
+
+pub(crate) fn run(args: &ExportArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let export =
+        args.target.load_unnamed()?.export(if args.show_secrets { Secrets::Shown } else { Secrets::Masked })?;
+    export.warnings.iter().for_each(|warning| ui.warn(warning));
+    if export.masked > 0 {
+        ui.warn(format_args!(
+            "sensitive values are masked in {}; --show-secrets prints them",
+            counted(export.masked, "object")
+        ));
+    }
+    match args.format {
+        Format::Yaml => {
+            ui.data(&export.objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect::<String>())?
+        }
+        Format::Json => ui.json(&json!({"apiVersion": "v1", "kind": "List", "items": export.objects}))?,
+    }
+    Ok(Exit::Success)
+}

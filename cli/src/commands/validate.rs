@@ -1,0 +1,42 @@
+use clap::Args;
+use keelson_engine::stack::Secrets;
+use serde_json::json;
+
+use super::{Exit, Format};
+use crate::{
+    args::TargetArgs,
+    error::CommandError,
+    render::{counted, versioned},
+    ui::Ui,
+};
+
+#[derive(Args)]
+pub(crate) struct ValidateArgs {
+    /// The format of the result
+    #[arg(short = 'o', long = "output", value_enum, default_value_t)]
+    format: Format,
+
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub(crate) fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let checked = args.target.load_unnamed().and_then(|desired| Ok(desired.export(Secrets::Masked)?));
+    if args.format == Format::Json {
+        ui.json(&versioned(match &checked {
+            Ok(export) => {
+                json!({"valid": true, "objects": export.objects.len(), "errors": [], "warnings": export.warnings})
+            }
+            Err(error) => json!({"valid": false, "errors": error.to_json(), "warnings": []}),
+        }))?;
+    }
+    let export = checked?;
+    export.warnings.iter().for_each(|warning| ui.warn(warning));
+    if args.format == Format::Text {
+        ui.result(&format!(
+            "Valid: {}. Schemas are checked by the server, in a plan.\n",
+            counted(export.objects.len(), "object")
+        ))?;
+    }
+    Ok(Exit::Success)
+}

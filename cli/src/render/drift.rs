@@ -1,0 +1,75 @@
+use anstyle::Style;
+use keelson_engine::drift::{DriftReport, DriftStatus, FieldDrift};
+use serde_json::{Value, json};
+
+use super::{
+    Page, counted,
+    value::{fits_a_line, inline},
+    versioned,
+};
+use crate::ui::{BOLD, CYAN, DIM, RED, YELLOW};
+
+pub(crate) fn text(report: &DriftReport) -> String {
+    let mut page = Page::default();
+    for drift in &report.drift {
+        match drift.status {
+            DriftStatus::Modified => page.line(0, YELLOW, format!("~ modified {}", drift.id)),
+            DriftStatus::Deleted => page.line(0, RED, format!("- deleted  {}", drift.id)),
+            _ => {
+                page.line(0, CYAN, format!("? unknown  {}: {}", drift.id, drift.reason.as_deref().unwrap_or_default()))
+            }
+        }
+        drift.fields.iter().for_each(|field| page.drifted(field));
+    }
+    page.gap();
+    page.line(0, BOLD, summary(report));
+    if !report.has_state {
+        page.line(0, DIM, "There is no state, so the cluster was compared with the files.");
+    }
+    if let [first, rest @ ..] = &report.unapplied[..] {
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        page.line(0, DIM, format!("The files have edits that are not applied yet, which is no drift: {first}{more}."));
+    }
+    page.0
+}
+
+impl Page {
+    fn drifted(&mut self, field: &FieldDrift) {
+        let (path, expected, actual) = (&field.path, field.expected.as_ref(), field.actual.as_ref());
+        let by = match (&field.manager, &field.time) {
+            (Some(manager), Some(time)) => format!("  (by {manager} at {time})"),
+            (Some(manager), None) => format!("  (by {manager})"),
+            (None, _) => String::new(),
+        };
+        if fits_a_line(expected) && fits_a_line(actual) {
+            self.line(4, Style::new(), format!("{path}: expected {}, actual {}{by}", inline(expected), inline(actual)));
+        } else {
+            self.line(4, Style::new(), format!("{path}: - expected, + actual{by}"));
+            self.line_diff(6, expected, actual);
+        }
+    }
+}
+
+fn summary(report: &DriftReport) -> String {
+    let counts = [
+        (report.count(DriftStatus::Modified), "modified"),
+        (report.count(DriftStatus::Deleted), "deleted"),
+        (report.count(DriftStatus::Unknown), "unknown"),
+    ];
+    let mut parts: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let verdict = match counts {
+        [(0, _), (0, _), (0, _)] => "No drift",
+        [(0, _), (0, _), _] => "Incomplete",
+        _ => "Drift",
+    };
+    parts.push(format!("{} in sync", counted(report.in_sync.len(), "object")));
+    parts.extend((report.skipped > 0).then(|| format!("{} skipped", report.skipped)));
+    format!("{verdict}: {}.", parts.join(", "))
+}
+
+pub(crate) fn json(report: &DriftReport) -> Value {
+    let mut value = versioned(json!(report));
+    value["inSync"] = report.in_sync.len().into();
+    value
+}

@@ -1,0 +1,44 @@
+//! The engine's results as text and JSON.
+
+pub(crate) mod apply;
+pub(crate) mod drift;
+pub(crate) mod plan;
+mod value;
+
+use std::fmt::Display;
+
+use anstyle::Style;
+
+use crate::ui::printable;
+
+/// The version of the JSON that commands print. Fields are added without raising it.
+const FORMAT_VERSION: u32 = 1;
+
+/// Lines of output. Whatever goes in is made safe to print.
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, indent: usize, style: Style, text: impl Display) {
+        for line in printable(&text.to_string()).split('\n') {
+            self.0 += &format!("{:indent$}{style}{line}{style:#}\n", "");
+        }
+    }
+
+    /// An empty line, unless the page is empty.
+    fn gap(&mut self) {
+        if !self.0.is_empty() {
+            self.0.push('\n');
+        }
+    }
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `fields` after `formatVersion`.
+pub(crate) fn versioned(fields: serde_json::Value) -> serde_json::Value {
+    let version = ("formatVersion".to_owned(), FORMAT_VERSION.into());
+    [version].into_iter().chain(fields.as_object().cloned().unwrap_or_default()).collect()
+}

@@ -1,0 +1,139 @@
+use anstyle::Style;
+use keelson_engine::{
+    manifest::to_yaml,
+    plan::{Action, Change, Check, FieldChange, Plan},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Page, counted,
+    value::{fits_a_line, inline},
+    versioned,
+};
+use crate::{
+    args::flag_for,
+    ui::{BOLD, CYAN, DIM, GREEN, RED, YELLOW},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Detail {
+    Changes,
+    WholeObjects,
+}
+
+pub(super) struct Wording {
+    pub(super) sign: char,
+    pub(super) verb: &'static str,
+    pub(super) past: &'static str,
+    pub(super) style: Style,
+}
+
+pub(super) fn wording(action: Action) -> Wording {
+    let (sign, verb, past, style) = match action {
+        Action::Create => ('+', "create", "created", GREEN),
+        Action::Replace => ('!', "replace", "replaced", RED),
+        Action::Adopt => ('>', "adopt", "adopted", CYAN),
+        Action::Delete => ('-', "delete", "deleted", RED),
+        Action::Forget => ('<', "forget", "forgotten", CYAN),
+        _ => ('~', "update", "updated", YELLOW),
+    };
+    Wording { sign, verb, past, style }
+}
+
+/// How often each action occurs.
+pub(super) fn tally(actions: impl Iterator<Item = Action>) -> std::collections::BTreeMap<Action, usize> {
+    actions.fold(Default::default(), |mut counts, action| {
+        *counts.entry(action).or_default() += 1;
+        counts
+    })
+}
+
+pub(crate) fn text(plan: &Plan, detail: Detail) -> String {
+    let mut page = Page::default();
+    for change in plan.changes() {
+        page.change(change);
+        if let Some(manifest) = plan.manifest(&change.id).filter(|_| detail == Detail::WholeObjects) {
+            page.line(6, DIM, to_yaml(&manifest).trim_end());
+        }
+    }
+    for notice in plan.notices() {
+        page.line(0, DIM, format!("  note    {}: {}", notice.id, notice.text));
+    }
+    page.gap();
+    page.line(0, BOLD, summary(plan));
+    page.0
+}
+
+impl Page {
+    fn change(&mut self, change: &Change) {
+        let Wording { sign, verb, style, .. } = wording(change.action);
+        let check = match (change.check, &change.reason) {
+            (Check::Deferred, Some(reason)) => format!("  (deferred: {reason})"),
+            (Check::None, Some(reason)) => format!("  (unchecked: {reason})"),
+            _ => String::new(),
+        };
+        self.line(0, style, format!("{sign} {verb:7} {}{check}", change.id));
+        change.fields.iter().for_each(|field| self.field(field));
+        change.notes.iter().for_each(|note| self.line(4, DIM, format!("note: {note}")));
+        for blocker in &change.blocked {
+            self.line(4, RED, format!("blocked until {}: {}", flag_for(&blocker.needs), blocker.reason));
+        }
+    }
+
+    fn field(&mut self, field: &FieldChange) {
+        let (path, before, after) = (&field.path, field.before.as_ref(), field.after.as_ref());
+        let remarks = [
+            field.reordered.then(|| "order".to_owned()),
+            field.forces_replacement.then(|| "forces replacement".to_owned()),
+            field.manager.as_ref().map(|manager| format!("set by {manager}")),
+        ];
+        let remarks: String = remarks.iter().flatten().map(|remark| format!("  ({remark})")).collect();
+        if (fits_a_line(before) && fits_a_line(after)) || (field.sensitive && before == after) {
+            self.line(4, Style::new(), format!("{path}: {} -> {}{remarks}", inline(before), inline(after)));
+        } else {
+            self.line(4, Style::new(), format!("{path}:{remarks}"));
+            self.line_diff(6, before, after);
+        }
+    }
+}
+
+fn summary(plan: &Plan) -> String {
+    let counts = tally(plan.changes().iter().map(|change| change.action));
+    let mut parts: Vec<_> =
+        counts.iter().map(|(action, count)| format!("{count} to {}", wording(*action).verb)).collect();
+    if parts.is_empty() && plan.errors().is_empty() {
+        return format!("No changes: {} up to date.", counted(plan.unchanged(), "object"));
+    }
+    let count = |test: fn(&Change) -> bool| plan.changes().iter().filter(|change| test(change)).count();
+    let others = [
+        (plan.unchanged(), "unchanged"),
+        (count(|change| change.check == Check::Deferred), "deferred"),
+        (count(|change| !change.blocked.is_empty()), "blocked"),
+        (plan.errors().len(), "in error"),
+    ];
+    parts.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
+    format!("Plan: {}.", parts.join(", "))
+}
+
+pub(crate) fn json(plan: &Plan, detail: Detail) -> Value {
+    let change = |change: &Change| {
+        let mut value = json!(change);
+        if !change.blocked.is_empty() {
+            value["blocked"] =
+                change.blocked.iter().map(|it| json!({"flag": flag_for(&it.needs), "reason": it.reason})).collect();
+        }
+        if let Some(manifest) = plan.manifest(&change.id).filter(|_| detail == Detail::WholeObjects) {
+            value["object"] = manifest;
+        }
+        value
+    };
+    versioned(json!({
+        "stack": plan.stack(),
+        "changes": plan.changes().iter().map(change).collect::<Value>(),
+        "unchanged": plan.unchanged(),
+        "notices": plan.notices(),
+        "warnings": plan.warnings(),
+        "errors": plan.errors(),
+        "missingRights": plan.missing_rights().collect::<Vec<_>>(),
+    }))
+}

@@ -1,0 +1,53 @@
+//! One field's two values.
+
+use anstyle::Style;
+use keelson_engine::manifest::to_yaml;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::Page;
+use crate::ui::{DIM, GREEN, RED};
+
+/// A list or map that is longer than this is shown as YAML.
+const LONGEST_INLINE: usize = 80;
+const CONTEXT_LINES: usize = 2;
+
+pub(super) fn inline(value: Option<&Value>) -> String {
+    match value {
+        None => "(absent)".into(),
+        Some(Value::String(text)) if matches!(&**text, "(sensitive)" | "(known after apply)") => text.clone(),
+        Some(value) => value.to_string(),
+    }
+}
+
+pub(super) fn fits_a_line(value: Option<&Value>) -> bool {
+    match value {
+        Some(Value::String(text)) => !text.trim_end_matches('\n').contains('\n'),
+        Some(value @ (Value::Array(_) | Value::Object(_))) => value.to_string().len() <= LONGEST_INLINE,
+        _ => true,
+    }
+}
+
+impl Page {
+    pub(super) fn line_diff(&mut self, indent: usize, before: Option<&Value>, after: Option<&Value>) {
+        let [before, after] = [before, after].map(|value| match value {
+            None => String::new(),
+            Some(Value::String(text)) => text.clone(),
+            Some(value) => to_yaml(value),
+        });
+        let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
+        for (nth, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
+            if nth > 0 {
+                self.line(indent, DIM, "  ...");
+            }
+            for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+                let (sign, style) = match change.tag() {
+                    ChangeTag::Delete => ('-', RED),
+                    ChangeTag::Insert => ('+', GREEN),
+                    ChangeTag::Equal => (' ', Style::new()),
+                };
+                self.line(indent, style, format!("{sign} {}", change.value().trim_end_matches('\n')));
+            }
+        }
+    }
+}
