@@ -12,6 +12,7 @@ mod output;
 mod rights;
 mod sandbox;
 mod stack;
+mod webhook;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ pub use cluster::{TestCluster, program};
 pub use output::Output;
 pub use sandbox::Sandbox;
 pub use stack::*;
+pub use webhook::{Admission, Webhook};
 
 /// Waits until `condition` holds. The deadline only keeps a failing test from hanging.
 #[track_caller]
