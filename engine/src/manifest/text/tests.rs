@@ -8,6 +8,7 @@ use proptest::{
 use serde_json::json;
 
 use super::*;
+use crate::manifest::limits::MAX_DEPTH;
 use crate::manifest::{FieldPath, Step};
 
 fn values(text: impl AsRef<[u8]>) -> Vec<Value> {
