@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
-use keelson_engine::cluster::{Cluster, ConnectOptions};
+use keelson_engine::cluster::{Cluster, ConnectError, ConnectOptions};
 
 use crate::{commands::local, error::CommandError, ui::Ui};
 
@@ -38,10 +38,15 @@ pub(crate) struct ClusterArgs {
 }
 
 impl ClusterArgs {
-    pub(crate) async fn connect(&self, ui: &Ui) -> Result<Cluster, CommandError> {
+    pub(super) fn is_chosen(&self) -> bool {
+        self.local || self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// The `preferred` context is used if no flag names one and the kubeconfig has it.
+    pub(crate) async fn connect(&self, preferred: Option<&str>, ui: &Ui) -> Result<Cluster, CommandError> {
         let mut options = ConnectOptions::default();
         options.kubeconfig = if self.local { Some(local::ensure_up(ui).await?) } else { self.kubeconfig.clone() };
-        options.context.clone_from(&self.context);
+        options.context = self.context.clone().or(preferred.map(Into::into));
         options.impersonate.clone_from(&self.impersonate);
         options.impersonate_groups.clone_from(&self.impersonate_groups);
         options.parallelism = self.parallelism.into();
@@ -49,7 +54,15 @@ impl ClusterArgs {
         if !self.request_timeout.is_zero() {
             options.request_timeout = self.request_timeout;
         }
-        let cluster = Cluster::connect(&options).await?;
+        let cluster = match Cluster::connect(&options).await {
+            Err(ConnectError::UnknownContext { .. } | ConnectError::NoKubeconfig { .. })
+                if options.context != self.context =>
+            {
+                options.context = None;
+                Cluster::connect(&options).await?
+            }
+            connected => connected?,
+        };
         ui.note(format_args!("Cluster: {} ({})", cluster.context(), cluster.server()));
         Ok(cluster)
     }

@@ -1,6 +1,6 @@
 use std::{
     io::{self, Read},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use clap::Args;
@@ -9,10 +9,14 @@ use keelson_engine::{
     stack::{Desired, Manifests},
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::CommandError;
 
-#[derive(Args)]
-#[command(next_help_heading = "Target")]
+/// A plan file records these, so they hold no values.
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[command(next_help_heading = "Target", about = None, long_about = None)]
 pub(crate) struct TargetArgs {
     /// Manifests: a file, a folder (read recursively), or - for stdin
     #[arg(short, long = "filename", value_name = "PATH")]
@@ -47,6 +51,23 @@ impl TargetArgs {
     /// For commands that touch neither a cluster nor a state, and so need no name.
     pub(crate) fn load_unnamed(&self) -> Result<Desired, CommandError> {
         self.read(self.stack.as_deref().unwrap_or("manifests"))
+    }
+
+    pub(crate) fn is_found_from_here(&self) -> bool {
+        self.files.iter().all(|path| path.exists() || path == Path::new("-"))
+    }
+
+    /// Takes what was not given from a plan file. Its relative paths start at `base`.
+    pub(crate) fn inherit(&mut self, recorded: Self, base: &Path, stack: &str) -> Result<(), CommandError> {
+        if let Some(other) = self.stack.replace(stack.into()).filter(|given| given != stack) {
+            return Err(CommandError::new(format!("the plan is for the stack `{stack}`, not for `{other}`")));
+        }
+        if self.files.is_empty() {
+            let rebase = |path: PathBuf| if path == Path::new("-") { path } else { base.join(path) };
+            self.files = recorded.files.into_iter().map(rebase).collect();
+        }
+        self.namespace = recorded.namespace;
+        Ok(())
     }
 
     fn name(&self) -> Result<&str, CommandError> {

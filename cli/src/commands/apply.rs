@@ -1,15 +1,16 @@
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use keelson_engine::{
     apply::{self, ApplyOptions, Waits},
-    plan::{self, Plan, PlanOptions, Validation},
+    plan::{self, Plan, PlanOptions, SavedPlan, Validation},
     state::Outcome,
 };
 
 use super::{
     Exit, Format,
     plan::{OutputArgs, missing_rights, objections},
+    saved,
 };
 use crate::{
     args::{self, ConsentArgs, Session, SessionArgs, TargetArgs},
@@ -20,6 +21,10 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct ApplyArgs {
+    /// A plan that `keelson plan --out` has saved
+    #[arg(value_name = "PLANFILE")]
+    plan_file: Option<PathBuf>,
+
     /// Wait only for what other changes depend on
     #[arg(long)]
     no_wait: bool,
@@ -57,16 +62,24 @@ pub(super) struct RunArgs {
     pub(super) session: SessionArgs,
 }
 
-pub(crate) async fn run(args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandError> {
+pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let mut options = ApplyOptions::default();
+    if args.no_wait {
+        options.waits = Waits::Dependencies;
+    }
+    if let Some(path) = &args.plan_file {
+        if path.is_file() && !saved::is_plan_file(path) {
+            return Err(CommandError::new(format!("{} is no plan file", path.display())).hint("pass manifests with -f"));
+        }
+        let saved = saved::read(path, &mut args.run.target, &mut args.run.session)?;
+        let session = args.run.session.open(saved.stack(), ui).await?;
+        return args.run.carry_out(&session, args.run.resume(saved, &session), options, ui).await;
+    }
     let desired = args.run.target.load()?;
     let session = args.run.session.open(desired.name(), ui).await?;
     let mut planning = args.run.plan_options();
     if args.no_validate {
         planning.validation = Validation::Updates;
-    }
-    let mut options = ApplyOptions::default();
-    if args.no_wait {
-        options.waits = Waits::Dependencies;
     }
     let plan = async { Ok(plan::plan(&session.cluster, desired, &session.store, &planning).await?) };
     args.run.carry_out(&session, plan, options, ui).await
@@ -92,7 +105,7 @@ impl RunArgs {
         let on_wait = |holder: &str| ui.note(format_args!("Waiting for the state, which is locked by {holder}"));
         let locking = async { Ok(session.store.lock(self.lock_timeout, on_wait).await?) };
         let lock = signals::until_interrupted(&options.interrupt, locking).await?;
-        let approving = async { self.approve(planning.await?, ui).await };
+        let approving = async { self.approve(planning.await?, session, ui).await };
         let plan = signals::until_interrupted(&options.interrupt, approving).await?;
 
         let report =
@@ -116,7 +129,14 @@ impl RunArgs {
         }
     }
 
-    async fn approve(&self, plan: Plan, ui: &Ui) -> Result<Plan, CommandError> {
+    async fn resume(&self, saved: SavedPlan, session: &Session) -> Result<Plan, CommandError> {
+        let sources = saved.needs_sensitive_values().then(|| self.target.load()).transpose();
+        let sources =
+            sources.map_err(|error| error.hint("a plan holds no sensitive values, so their sources are read again"))?;
+        Ok(saved.resume(&session.cluster, &session.store, sources).await?)
+    }
+
+    async fn approve(&self, plan: Plan, session: &Session, ui: &Ui) -> Result<Plan, CommandError> {
         let asks = !self.yes && !plan.changes().is_empty();
         // With JSON, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
         if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
@@ -135,9 +155,13 @@ impl RunArgs {
         if asks && !ui.can_ask() {
             return Err(CommandError::new("there is no terminal to confirm on; nothing was written").hint("pass --yes"));
         }
-        if asks && !ui.confirm("Apply these changes? Only `yes` goes on:").await? {
+        if !asks {
+            return Ok(plan);
+        }
+        if !ui.confirm("Apply these changes? Only `yes` goes on:").await? {
             return Err(CommandError::new("cancelled; nothing was written"));
         }
-        Ok(plan)
+        // The answer may have taken any time.
+        self.resume(plan.save(serde_json::Value::Null)?, session).await
     }
 }

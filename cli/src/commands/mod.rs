@@ -6,6 +6,7 @@ mod drift;
 mod export;
 pub(crate) mod local;
 mod plan;
+mod saved;
 mod validate;
 
 use std::process::ExitCode;

@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use keelson_engine::plan::{self, Plan, PlanOptions, Validation};
 
-use super::{Exit, Format};
+use super::{Exit, Format, saved};
 use crate::{
     args::{ConsentArgs, SessionArgs, TargetArgs, flag_for},
     error::CommandError,
@@ -11,6 +13,10 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct PlanArgs {
+    /// Save the plan, for `keelson apply FILE`
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+
     /// Exit with 2 if there are changes
     #[arg(long)]
     detailed_exitcode: bool,
@@ -73,6 +79,10 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
     missing_rights(&plan).iter().for_each(|rights| ui.warn(rights));
     if !plan.is_sound() {
         return Err(objections(&plan));
+    }
+    if let Some(path) = &args.out {
+        saved::write(path, &plan, &args.target, &session)?;
+        ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
     }
     Ok(if args.detailed_exitcode && !plan.changes().is_empty() { Exit::Differences } else { Exit::Success })
 }

@@ -4,4 +4,5 @@ mod corpus;
 mod lifecycle;
 mod local;
 mod offline;
+mod saved_plans;
 pub mod support;

@@ -39,6 +39,15 @@ impl Object {
         self.body.text("apiVersion")
     }
 
+    /// It always is, unless it was read from a damaged file.
+    pub(crate) fn is_what_its_id_says(&self) -> bool {
+        let Self { id, body, .. } = self;
+        let named = (split_api_version(self.api_version()).0, body.text("kind"), body.text("metadata.name"));
+        !id.name.is_empty()
+            && named == (&*id.group, &*id.kind, &*id.name)
+            && body.text("metadata.namespace") == id.namespace
+    }
+
     /// The body with null for each sensitive value.
     pub(crate) fn blanked(&self) -> Value {
         let mut body = self.body.clone();

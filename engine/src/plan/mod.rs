@@ -15,6 +15,7 @@ mod probe;
 mod removal;
 mod replace;
 mod rights;
+mod saved;
 mod step;
 mod update;
 
@@ -28,6 +29,7 @@ pub use options::{Consent, Deletable, PlanOptions, Validation};
 pub use planner::{plan, plan_destroy};
 pub(crate) use probe::send_apply;
 pub use rights::Right;
+pub use saved::SavedPlan;
 pub(crate) use step::{Removal, Step, Work};
 
 use crate::{
@@ -47,6 +49,8 @@ pub struct Plan {
     missing_rights: BTreeSet<Right>,
     pub(crate) options: PlanOptions,
     pub(crate) resolved: Resolved,
+    /// In a destroy, what the files have.
+    destroyed: Option<Resolved>,
     pub(crate) graph: Graph,
     /// One for each desired object.
     pub(crate) steps: Vec<Step>,

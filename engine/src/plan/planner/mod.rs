@@ -136,6 +136,7 @@ impl Planner<'_> {
             options: options.clone(),
             removals: removals.decided.into_iter().map(|(removal, _)| removal).collect(),
             resolved,
+            destroyed,
             graph,
             steps,
             state,

@@ -1,0 +1,56 @@
+//! Plan files, and what they record of the command line that made them.
+
+use std::{
+    env, fs,
+    io::{Read, Write},
+    path::{Path, PathBuf},
+};
+
+use keelson_engine::plan::{Plan, SavedPlan};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    args::{Session, SessionArgs, TargetArgs, Whereabouts},
+    error::CommandError,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Invocation {
+    /// Where its relative paths started.
+    folder: PathBuf,
+    target: TargetArgs,
+    #[serde(flatten)]
+    whereabouts: Whereabouts,
+}
+
+pub(super) fn write(path: &Path, plan: &Plan, target: &TargetArgs, session: &Session) -> Result<(), CommandError> {
+    let invocation =
+        Invocation { folder: env::current_dir()?, target: target.clone(), whereabouts: session.whereabouts.clone() };
+    let bytes = plan.save(serde_json::to_value(invocation).map_err(CommandError::new)?)?.encode();
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let written = tempfile::NamedTempFile::new_in(folder).and_then(|mut file| {
+        file.write_all(&bytes)?;
+        file.persist(path).map_err(|error| error.error)
+    });
+    written.map(drop).map_err(|error| CommandError::new(format!("cannot write the plan {}: {error}", path.display())))
+}
+
+pub(super) fn is_plan_file(path: &Path) -> bool {
+    let mut start = Vec::new();
+    fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok() && SavedPlan::is_one(&start)
+}
+
+/// Reads the plan, and fills in what the command line leaves open from the one that made it.
+pub(super) fn read(path: &Path, target: &mut TargetArgs, session: &mut SessionArgs) -> Result<SavedPlan, CommandError> {
+    let name = path.display().to_string();
+    let bytes = fs::read(path).map_err(|error| CommandError::new(format!("cannot read the plan {name}: {error}")))?;
+    let saved = SavedPlan::decode(&bytes, &name)?;
+    let Invocation { folder, target: recorded, whereabouts } =
+        serde_json::from_value(saved.invocation().clone()).unwrap_or_default();
+    // In another checkout, as in a later CI job, the same relative paths mean that checkout's files.
+    let base = if recorded.is_found_from_here() || !folder.is_dir() { PathBuf::new() } else { folder };
+    target.inherit(recorded, &base, saved.stack())?;
+    session.inherit(whereabouts, &base);
+    Ok(saved)
+}

@@ -1,0 +1,179 @@
+//! `plan --out`, then `apply FILE`; and the time between a prompt and its answer.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::Stdio,
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use insta::assert_snapshot;
+use rustix::pty;
+
+use crate::support::*;
+
+fn secret(password: &str) -> String {
+    format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{password: {password}}}}}")
+}
+
+/// A stack with a saved plan that updates `web` and `db`, creates `new`, deletes `old` and leaves `same` alone.
+fn planned() -> Sandbox {
+    let sandbox = Sandbox::in_namespace();
+    let same = config_map("same", "{k: v}");
+    sandbox.apply(&[&deployment("web", "web:1"), &secret("first-canary"), &same, &config_map("old", "{k: v}")]);
+    sandbox.declare(&[&deployment("web", "web:2"), &secret("second-canary"), &same, &config_map("new", "{}")]);
+    sandbox.stack("plan --out plan.json").success();
+    sandbox
+}
+
+fn image(sandbox: &Sandbox) -> String {
+    sandbox.kubectl("get deploy/web -n $NAME -o jsonpath={.spec.template.spec.containers[0].image}")
+}
+
+#[test]
+fn a_saved_plan_does_what_it_showed_whatever_has_become_of_the_files_and_of_untouched_objects() {
+    let sandbox = planned();
+    sandbox.declare(&[&deployment("web", "web:3"), &secret("second-canary")]);
+    sandbox.kubectl(r#"patch cm/same -n $NAME -p '{"data": {"k": "edited"}}'"#);
+    sandbox.kubectl(
+        r#"patch deploy/web -n $NAME --subresource status --type merge -p '{"status": {"collisionCount": 7}}'"#,
+    );
+    let mut elsewhere = sandbox.command("apply $DIR/plan.json --yes");
+    sandbox.run(elsewhere.current_dir(sandbox.home())).success();
+
+    assert_eq!(image(&sandbox), "web:2");
+    assert_eq!(sandbox.live("secret/db").unwrap()["data"]["password"], BASE64_STANDARD.encode("second-canary"));
+    assert_eq!(sandbox.live("cm/same").unwrap()["data"]["k"], "edited");
+    assert!(sandbox.live("cm/old").is_none() && sandbox.live("cm/new").is_some());
+    assert_snapshot!(sandbox.keelson("apply plan.json --yes"), @r"
+    exit code: 1
+    --- stderr
+    Cluster: keelson-local (https://127.0.0.1:$PORT)
+    error: the plan is out of date; nothing was written:
+      the state has been written since: its serial was 2 and is 4
+    hint: plan again
+    ");
+}
+
+#[test]
+fn a_plan_file_holds_no_secret_old_or_new() {
+    let file = planned().read("plan.json");
+    assert!(file.contains("data.password"));
+    for canary in ["first-canary", "second-canary"] {
+        assert!(!file.contains(canary) && !file.contains(&BASE64_STANDARD.encode(canary)));
+    }
+}
+
+#[test]
+fn a_plan_whose_objects_have_moved_is_refused_before_the_first_write() {
+    let sandbox = planned();
+    sandbox.kubectl("set env deploy/web DEBUG=1 -n $NAME");
+    sandbox.kubectl("create cm new -n $NAME");
+    sandbox.kubectl("annotate cm/old note=mine -n $NAME");
+    sandbox.kubectl(r#"patch secret/db -n $NAME -p '{"stringData": {"password": "by-hand"}}'"#);
+    let state = sandbox.read(sandbox.state_file());
+    assert_snapshot!(sandbox.keelson("apply plan.json --yes"), @r"
+    exit code: 1
+    --- stderr
+    Cluster: keelson-local (https://127.0.0.1:$PORT)
+    error: the plan is out of date; nothing was written:
+      ConfigMap $NAME/new has been created
+      ConfigMap $NAME/old has changed in the cluster: metadata.annotations.note
+      Secret $NAME/db has been written to, and has sensitive fields
+      Deployment $NAME/web has changed in the cluster: spec.template.spec.containers[name=main].env[name=DEBUG]
+    hint: plan again
+    ");
+    assert_eq!((image(&sandbox), sandbox.read(sandbox.state_file())), ("web:1".into(), state));
+}
+
+#[test]
+fn a_plan_is_refused_if_a_secret_input_or_the_cluster_is_another() {
+    let sandbox = planned();
+    sandbox.declare(&[&secret("third-canary")]);
+    assert_snapshot!(sandbox.keelson("apply plan.json --yes"), @r"
+    exit code: 1
+    --- stderr
+    Cluster: keelson-local (https://127.0.0.1:$PORT)
+    error: the plan is out of date; nothing was written:
+      a sensitive value has changed in the sources of Secret $NAME/db
+    hint: plan again
+    ");
+
+    let mut plan: serde_json::Value = serde_json::from_str(&sandbox.read("plan.json")).unwrap();
+    plan["cluster"]["uid"] = "another".into();
+    sandbox.write("plan.json", &plan.to_string());
+    let refused = sandbox.keelson("apply plan.json --yes").code(1);
+    assert!(refused.stderr.contains("it was made for the cluster"), "{refused}");
+    assert_eq!(image(&sandbox), "web:1");
+}
+
+#[test]
+fn a_first_install_can_be_planned_by_a_reader_and_applied_by_someone_else() {
+    let sandbox = Sandbox::new();
+    sandbox.declare(&[WIDGET_CRD, &widget("one", "{}"), &deployment("web", "web:1"), &secret("canary")]);
+    sandbox
+        .stack(&format!("plan --create-namespace --out plan.json --kubeconfig {}", sandbox.user(READ_ONLY)))
+        .success();
+    sandbox.keelson("apply plan.json --yes").success();
+    sandbox.assert_converged();
+}
+
+#[test]
+fn blocked_plans_are_not_saved_and_damaged_or_newer_ones_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.declare(&[&config_map("a", "{}")]);
+    sandbox.stack("plan --out plan.json").code(1);
+    assert!(!sandbox.path("plan.json").exists());
+    sandbox.write("torn.json", r#"{"kind": "keelson-plan", "formatVersion": 1, "chan"#);
+    assert_snapshot!(sandbox.keelson("apply torn.json --yes"), @r"
+    exit code: 1
+    --- stderr
+    error: torn.json: this is no plan file, or it is damaged: EOF while parsing a string at line 1 column 50
+      help: plan again
+    ");
+    sandbox.write("newer.json", r#"{"kind": "keelson-plan", "formatVersion": 99}"#);
+    assert_snapshot!(sandbox.keelson("apply newer.json --yes"), @r"
+    exit code: 1
+    --- stderr
+    error: newer.json: the plan has format version 99, and this keelson knows only 1
+      help: use the newer keelson that wrote it
+    ");
+}
+
+/// Runs the command on a terminal, does `meanwhile` once it asks, and answers.
+fn answering(sandbox: &Sandbox, line: &str, meanwhile: impl FnOnce(), answer: &str) -> (Option<i32>, String) {
+    let terminal = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
+    pty::unlockpt(&terminal).unwrap();
+    let stdin = pty::ioctl_tiocgptpeer(
+        &terminal,
+        pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC,
+    );
+    let mut command = sandbox.command(&format!("{line} -f app.yaml --stack $NAME -n $NAME"));
+    let mut child = command.stdin(stdin.unwrap()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut stderr, mut said) = (child.stderr.take().unwrap(), Vec::new());
+    while !said.ends_with(b"goes on: ") {
+        let mut byte = [0];
+        stderr.read_exact(&mut byte).unwrap_or_else(|_| panic!("it never asked: {}", String::from_utf8_lossy(&said)));
+        said.extend(byte);
+    }
+    meanwhile();
+    let mut terminal = File::from(terminal);
+    writeln!(terminal, "{answer}").unwrap();
+    let rest = std::io::read_to_string(stderr).unwrap();
+    (child.wait().unwrap().code(), rest)
+}
+
+#[test]
+fn what_moves_between_the_prompt_and_its_yes_stops_the_apply() {
+    let sandbox = planned();
+    assert_eq!(answering(&sandbox, "apply", || {}, "y").0, Some(1));
+    let (code, said) =
+        answering(&sandbox, "apply", || drop(sandbox.kubectl("scale deploy/web --replicas 2 -n $NAME")), "yes");
+    assert!(code == Some(1) && said.contains("/web has changed in the cluster: spec.replicas"), "{said}");
+    assert!(image(&sandbox) == "web:1" && sandbox.live("cm/new").is_none());
+
+    assert_eq!(answering(&sandbox, "apply", || {}, "yes").0, Some(0));
+    sandbox.assert_converged();
+    assert_eq!(answering(&sandbox, "destroy", || {}, "yes").0, Some(0));
+    assert!(sandbox.live("deploy/web").is_none());
+}

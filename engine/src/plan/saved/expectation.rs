@@ -1,0 +1,108 @@
+//! What a plan saw of the objects that it touches, and how a later plan differs from it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    cluster::{Failure, Listed},
+    fields::{Lists, Owners, comparable, diff, expand, replicas},
+    manifest::{Json, ObjectId},
+    plan::{Action, Change, Check, Plan},
+};
+
+/// An object that has none is expected to be absent.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Expectation {
+    id: ObjectId,
+    uid: String,
+    /// Masked, and without what moves by itself: its status, and the fields that are left to others.
+    content: Value,
+    /// What stands in for the masked values: it changes when one of them does.
+    sensitive_version: String,
+}
+
+impl Expectation {
+    pub(super) fn all(plan: &Plan) -> Result<Vec<Self>, Failure> {
+        let written = plan.steps.iter().filter_map(|step| step.work.seen());
+        let deleted = plan.removals.iter().filter_map(|removal| removal.delete.as_ref());
+        written.chain(deleted).map(|seen| Self::of(seen, plan)).collect()
+    }
+
+    fn of(seen: &Listed, plan: &Plan) -> Result<Self, Failure> {
+        let (id, live) = (seen.id(), seen.parse()?);
+        let (owners, mask) = (Owners::of(&live), plan.mask(&id));
+        let node = plan.resolved.node(&id);
+        let ignored = node.map(|node| &plan.resolved.policies[node].ignore).into_iter().flatten();
+        let ignored = ignored.chain(plan.state.entries.get(&id).into_iter().flat_map(|entry| &entry.ignore));
+        let lists = Lists::new(&id, [&owners]);
+        let mut restless: Vec<_> = ignored.flat_map(|pattern| expand(pattern, &live, &lists)).collect();
+        restless.extend(node.is_some_and(|node| plan.steps[node].autoscaled).then(replicas));
+        let mut content = comparable(&id, &live, false);
+        restless.iter().rev().for_each(|path| drop(path.remove(&mut content)));
+
+        let writers = owners.all().filter(|owner| owner.leaves.iter().any(|leaf| mask.touches(leaf)));
+        let sensitive_version = match id.is_secret() {
+            true => live.resource_version().into(),
+            false => writers
+                .map(|owner| format!("{}@{};", owner.manager, owner.time.as_deref().unwrap_or_default()))
+                .collect(),
+        };
+        Ok(Self { uid: live.uid().into(), content: mask.whole(content), sensitive_version, id })
+    }
+
+    fn moved_to(&self, now: &Self) -> Option<String> {
+        let paths = diff(&self.content, &now.content, &Lists::new(&self.id, []));
+        let paths: Vec<_> = paths.iter().map(|difference| difference.path.to_string()).collect();
+        match () {
+            () if self.uid != now.uid => Some("has been deleted and created anew".into()),
+            () if !paths.is_empty() => Some(format!("has changed in the cluster: {}", paths.join(", "))),
+            () => (self.sensitive_version != now.sensitive_version)
+                .then(|| "has been written to, and has sensitive fields".into()),
+        }
+    }
+}
+
+/// Each way in which `fresh` is not the plan that had `changes` and `expected`.
+pub(super) fn differences(changes: &[Change], expected: &[Expectation], fresh: &Plan) -> Result<Vec<String>, Failure> {
+    let found = Expectation::all(fresh)?;
+    let [expected, found] = [expected, &found].map(|all| all.iter().map(|it| (&it.id, it)).collect::<HashMap<_, _>>());
+    let [then, now] =
+        [changes, fresh.changes()].map(|all| all.iter().map(|it| (&it.id, it)).collect::<HashMap<_, _>>());
+    let mut moved: Vec<_> = fresh.errors().iter().map(|error| error.message.clone()).collect();
+    for id in then.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+        let in_cluster = expected.get(id).zip(found.get(id)).and_then(|(expected, found)| expected.moved_to(found));
+        let what = in_cluster.or_else(|| match (then.get(id), now.get(id)) {
+            (Some(then), Some(now)) => compare(then, now),
+            (Some(_), None) if !fresh.errors().is_empty() => None,
+            (Some(then), None) if matches!(then.action, Action::Delete | Action::Forget) => {
+                Some("has been deleted".into())
+            }
+            _ => Some("has changed in the cluster".into()),
+        });
+        moved.extend(what.map(|what| format!("{id} {what}")));
+    }
+    Ok(moved)
+}
+
+fn compare(then: &Change, now: &Change) -> Option<String> {
+    let paths = |change: &Change| change.fields.iter().map(|field| field.path.to_string()).collect::<BTreeSet<_>>();
+    // Where the server had no say the first time, a change of kind is all that can be held against the plan.
+    let is_comparable = then.check == Check::Server && now.check == Check::Server;
+    match (then.action, now.action, now.blocked.first()) {
+        (Action::Create, Action::Create, None) => None,
+        (Action::Create, Action::Update | Action::Adopt | Action::Replace, _) => Some("has been created".into()),
+        (Action::Update | Action::Adopt | Action::Replace, Action::Create, _) => Some("has been deleted".into()),
+        (_, _, Some(blocker)) => Some(format!("is now blocked: {}", blocker.reason)),
+        (was, is, _) if was != is => {
+            Some(format!("would now get another action: {is:?} instead of {was:?}").to_lowercase())
+        }
+        _ if is_comparable && paths(then) != paths(now) => {
+            let others: Vec<_> = paths(then).symmetric_difference(&paths(now)).cloned().collect();
+            Some(format!("would now change in other fields: {}", others.join(", ")))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,177 @@
+//! A plan that is applied later. It is made again from the manifests that it holds, and goes ahead only if that gives
+//! the same plan on the same objects: so every check and guard holds at the time of the apply.
+
+mod expectation;
+mod seal;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Change, Consent, Plan, PlanOptions, Work, plan, plan_destroy};
+use crate::{
+    Error,
+    cluster::Cluster,
+    manifest::{Diagnostic, Diagnostics, ObjectId, Origin},
+    observe::identify,
+    stack::Desired,
+    state::{ClusterIdentity, Store},
+};
+use expectation::{Expectation, differences};
+use seal::Seal;
+
+const KIND: &str = "keelson-plan";
+const FORMAT_VERSION: u64 = 1;
+
+/// It holds no sensitive values.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SavedPlan {
+    kind: String,
+    format_version: u64,
+    /// Whatever the caller needs in order to find the state and the sensitive values again.
+    #[serde(default)]
+    invocation: Value,
+    cluster: ClusterIdentity,
+    /// The state's lineage and serial, if there was one.
+    state: Option<(String, u64)>,
+    consent: Consent,
+    #[serde(default)]
+    destroys: bool,
+    changes: Vec<Change>,
+    expectations: Vec<Expectation>,
+    /// Objects that do not change, but have to be recorded or awaited.
+    tended: Vec<ObjectId>,
+    seal: Option<Seal>,
+    /// With null for every sensitive value.
+    desired: Desired,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    kind: String,
+    format_version: u64,
+}
+
+impl Plan {
+    pub fn save(&self, invocation: Value) -> Result<SavedPlan, Error> {
+        if !self.is_sound() {
+            return Err(Error::NotApplicable);
+        }
+        let changed: BTreeSet<_> = self.changes.iter().map(|change| &change.id).collect();
+        let objects = self.resolved.objects();
+        let needs_tending =
+            |work: &Work| matches!(work, Work::Keep { entry: Some(_), .. } | Work::Keep { ready: false, .. });
+        let kept =
+            objects.iter().zip(&self.steps).filter(|(_, step)| needs_tending(&step.work)).map(|(object, _)| &object.id);
+        let gone = self.removals.iter().map(|removal| &removal.id).filter(|id| !changed.contains(id));
+        let tended: Vec<_> = kept.chain(gone).cloned().collect();
+        let in_play: BTreeSet<_> = changed.iter().copied().chain(&tended).collect();
+
+        let mut desired = self.destroyed.as_ref().unwrap_or(&self.resolved).desired.clone();
+        desired.objects.iter_mut().for_each(|object| object.body = object.blanked());
+        Ok(SavedPlan {
+            kind: KIND.into(),
+            format_version: FORMAT_VERSION,
+            invocation,
+            cluster: self.state.cluster.clone(),
+            state: self.state.version(),
+            consent: self.options.consent.clone(),
+            destroys: self.destroyed.is_some(),
+            changes: self.changes.clone(),
+            expectations: Expectation::all(self)?,
+            seal: Seal::over(objects.iter().filter(|object| in_play.contains(&object.id)))?,
+            tended,
+            desired,
+        })
+    }
+}
+
+impl SavedPlan {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = serde_json::to_vec_pretty(self).expect("a plan has only strings as keys");
+        bytes.push(b'\n');
+        bytes
+    }
+
+    /// Whether `bytes` start as a plan file does, whole or not.
+    pub fn is_one(bytes: &[u8]) -> bool {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(64)]).replace(char::is_whitespace, "");
+        start.contains(&format!("{{\"kind\":\"{KIND}\""))
+    }
+
+    /// `name` says where the bytes came from, for errors.
+    pub fn decode(bytes: &[u8], name: &str) -> Result<Self, Diagnostics> {
+        let refusal = |message: String| Diagnostic::at(&Origin::new(name, 0), message);
+        let damaged =
+            |cause: String| refusal(format!("this is no plan file, or it is damaged: {cause}")).help("plan again");
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let header: Header = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        if header.kind == KIND && header.format_version > FORMAT_VERSION {
+            let message = format!(
+                "the plan has format version {}, and this keelson knows only {FORMAT_VERSION}",
+                header.format_version
+            );
+            return Err(refusal(message).help("use the newer keelson that wrote it").into());
+        }
+        let saved: Self = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        Desired::named(saved.stack())?;
+        match saved.desired.objects.iter().find(|object| !object.is_what_its_id_says()) {
+            Some(object) => Err(damaged(format!("the manifest of {} is not of that object", object.id)).into()),
+            None if saved.kind != KIND || saved.format_version == 0 => {
+                Err(damaged("its header is wrong".into()).into())
+            }
+            None => Ok(saved),
+        }
+    }
+
+    pub fn stack(&self) -> &str {
+        self.desired.name()
+    }
+
+    pub fn invocation(&self) -> &Value {
+        &self.invocation
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Whether [`Self::resume`] needs the stack's sources.
+    pub fn needs_sensitive_values(&self) -> bool {
+        self.seal.is_some()
+    }
+
+    /// The plan, ready to apply, or [`Error::Stale`] with what has moved. Only sensitive values are taken from `sources`.
+    pub async fn resume(self, cluster: &Cluster, store: &Store, sources: Option<Desired>) -> Result<Plan, Error> {
+        let Self { mut desired, changes, expectations, .. } = self;
+        let identity = identify(cluster).await?;
+        if !identity.is(&self.cluster) {
+            return Err(Error::Stale(vec![format!(
+                "it was made for the cluster {}, and this is {identity}",
+                self.cluster
+            )]));
+        }
+        let only: BTreeSet<_> = changes.iter().map(|change| change.id.clone()).chain(self.tended).collect();
+        if let Some(seal) = &self.seal {
+            seal.restore(&mut desired, &only, sources).map_err(Error::Stale)?;
+        }
+        let options = PlanOptions { consent: self.consent, only: Some(only), ..PlanOptions::default() };
+        let fresh = match self.destroys {
+            true => plan_destroy(cluster, desired, store, &options).await?,
+            false => plan(cluster, desired, store, &options).await?,
+        };
+        let moved = match (self.state, fresh.state.version()) {
+            (then, now) if then == now => differences(&changes, &expectations, &fresh)?,
+            (Some((lineage, then)), Some((same, now))) if lineage == same => {
+                vec![format!("the state has been written since: its serial was {then} and is {now}")]
+            }
+            (None, _) => vec!["there was no state, and now there is one".into()],
+            (_, None) => vec![format!("the state that it was made from is not at {store}")],
+            _ => vec![format!("the state at {store} is not the one that it was made from")],
+        };
+        if moved.is_empty() { Ok(fresh) } else { Err(Error::Stale(moved)) }
+    }
+}

@@ -1,0 +1,89 @@
+//! Proof that the sensitive values are those that a plan saw, without holding them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    fields::{digest, hex},
+    manifest::{Diagnostic, Diagnostics, Object, ObjectId},
+    stack::Desired,
+};
+
+/// One salted Argon2id digest over all the values, so that guessing any takes guessing all, slowly.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Seal {
+    salt: String,
+    digest: String,
+}
+
+/// 64 MiB and three passes. They are part of the plan file's format.
+const COST: (u32, u32) = (64 * 1024, 3);
+
+fn values<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Value> {
+    let of =
+        |object: &'a Object| object.sensitive.iter().map(move |path| json!([object.id, path, path.get(&object.body)]));
+    objects.flat_map(of).collect()
+}
+
+fn slow_digest(values: Vec<Value>, salt: &str) -> Result<String, argon2::Error> {
+    let mut output = [0; 32];
+    let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, Params::new(COST.0, COST.1, 1, None)?);
+    argon2.hash_password_into(digest(&values.into()).as_bytes(), salt.as_bytes(), &mut output)?;
+    Ok(hex(&output))
+}
+
+impl Seal {
+    /// `None` if the objects have no sensitive values.
+    pub(super) fn over<'a>(objects: impl Iterator<Item = &'a Object>) -> Result<Option<Self>, Diagnostics> {
+        let values = values(objects);
+        if values.is_empty() {
+            return Ok(None);
+        }
+        let failed = |cause: String| Diagnostic::new(format!("cannot seal the sensitive values: {cause}"));
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(|error| failed(error.to_string()))?;
+        let salt = hex(&salt);
+        Ok(Some(Self { digest: slow_digest(values, &salt).map_err(|error| failed(error.to_string()))?, salt }))
+    }
+
+    /// Fills in the blanks of the objects `in_play`. The error says what is not as it was.
+    pub(super) fn restore(
+        &self,
+        blanked: &mut Desired,
+        in_play: &BTreeSet<ObjectId>,
+        sources: Option<Desired>,
+    ) -> Result<(), Vec<String>> {
+        let sources = sources.map(|sources| sources.objects).unwrap_or_default();
+        let sources: HashMap<_, _> = sources.into_iter().map(|object| (object.id.clone(), object)).collect();
+        let mut missing = Vec::new();
+        let mut restored = Vec::new();
+        for object in
+            blanked.objects.iter_mut().filter(|object| !object.sensitive.is_empty() && in_play.contains(&object.id))
+        {
+            // In the sources, it may not have been given its namespace yet.
+            let unplaced = ObjectId { namespace: String::new(), ..object.id.clone() };
+            let mut source = sources.get(&object.id).or_else(|| sources.get(&unplaced)).cloned();
+            source.iter_mut().for_each(Object::mirror_service_account);
+            for path in &object.sensitive {
+                match source.as_ref().and_then(|source| path.get(&source.body)) {
+                    Some(value) => path.set(&mut object.body, value.clone()),
+                    None => {
+                        missing.push(format!("{}: its sources no longer have the sensitive field {path}", object.id))
+                    }
+                }
+            }
+            restored.push(&*object);
+        }
+        if !missing.is_empty() {
+            return Err(missing);
+        }
+        if slow_digest(values(restored.iter().copied()), &self.salt).is_ok_and(|digest| digest == self.digest) {
+            return Ok(());
+        }
+        let ids: Vec<_> = restored.iter().map(|object| object.id.to_string()).collect();
+        Err(vec![format!("a sensitive value has changed in the sources of {}", ids.join(" or "))])
+    }
+}
