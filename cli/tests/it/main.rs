@@ -5,4 +5,5 @@ mod lifecycle;
 mod local;
 mod offline;
 mod saved_plans;
+mod secrets;
 pub mod support;

@@ -186,11 +186,7 @@ impl Run<'_> {
     }
 
     fn clean(&self, id: &ObjectId, text: String) -> String {
-        let seen = self.plan.resolved.node(id).and_then(|node| self.plan.steps[node].work.seen()?.parse().ok());
-        match seen {
-            Some(seen) => self.plan.scrubber.and(&self.plan.mask(id), &seen).clean(text),
-            None => self.plan.scrubber.clean(text),
-        }
+        self.plan.scrubber.clean(id, &text)
     }
 }
 

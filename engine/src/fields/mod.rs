@@ -10,6 +10,7 @@ mod owned;
 mod owners;
 mod predict;
 mod rules;
+mod scrub;
 mod takeover;
 mod yielding;
 
@@ -17,10 +18,11 @@ pub(crate) use deviation::{Declared, Deviance, Deviation, additions, deviations}
 pub(crate) use diff::{Difference, comparable, diff};
 pub(crate) use digest::{digest, hex};
 pub(crate) use lists::Lists;
-pub(crate) use mask::{MASKED, Mask, Scrubber};
+pub(crate) use mask::{MASKED, Mask};
 pub(crate) use owned::Owned;
 pub(crate) use owners::{Owner, Owners};
 pub(crate) use predict::{Extras, predict, says_the_same};
 pub(crate) use rules::{Rules, STACK_LABEL, Tool, manager_of, replicas, selector_of};
+pub(crate) use scrub::Scrubber;
 pub(crate) use takeover::Takeover;
 pub(crate) use yielding::{expand, shape};

@@ -19,6 +19,7 @@ const STRING_DATA: &str = "stringData";
 /// stores `stringData`, so it would not remove a key that leaves it.
 pub(super) fn fold(secret: &mut Object) -> Vec<Diagnostic> {
     let [data_path, string_data_path] = [DATA, STRING_DATA].map(|field| FieldPath::of(&[field]));
+    strays(secret).into_iter().for_each(|path| secret.add_sensitive(path));
     let mut data = Map::new();
     let mut errors = Vec::new();
     // In this order `stringData` wins, as on the server.
@@ -50,6 +51,14 @@ pub(super) fn fold(secret: &mut Object) -> Vec<Diagnostic> {
         data_path.set(&mut secret.body, data.into());
     }
     errors
+}
+
+/// The fields that no Secret has. They are most likely its values, misspelled or wrongly indented.
+fn strays(secret: &Object) -> Vec<FieldPath> {
+    const FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", DATA, STRING_DATA];
+    let unknown = secret.body.as_object().into_iter().flat_map(Map::keys).filter(|key| !FIELDS.contains(&key.as_str()));
+    let indented = [DATA, STRING_DATA].map(|field| FieldPath::of(&["metadata", field]));
+    unknown.map(|key| FieldPath::of(&[key])).chain(indented).filter(|path| path.get(&secret.body).is_some()).collect()
 }
 
 fn content(field: &str, index: usize, key: &str, value: &Value) -> Result<Vec<u8>, Diagnostic> {

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod review;
+mod secrets;
 mod survey;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -12,7 +13,6 @@ use super::{Plan, PlanOptions, Step, removal::Removals};
 use crate::{
     Error,
     cluster::{Cluster, Discovery, Resource},
-    fields::Scrubber,
     graph::Graph,
     manifest::{Diagnostics, ObjectId, Removal as Occasion},
     observe::Bearings,
@@ -73,7 +73,6 @@ struct Planner<'a> {
     /// Set in a destroy.
     destroyed: Option<&'a Resolved>,
     graph: &'a Graph,
-    scrubber: &'a Scrubber,
     /// For each object, where it is written to, if that is known yet.
     resources: Vec<Option<Arc<Resource>>>,
     /// For each object, whether its manifest is what the state recorded.
@@ -95,7 +94,6 @@ impl Planner<'_> {
             return Err(diagnostics.into());
         }
         resolved.prepare_for_sending();
-        let scrubber = Scrubber::of(resolved.objects());
         let is_as_applied = |node| {
             let subject = resolved.subject(node);
             state.entries.get(subject.id()).is_some_and(|entry| entry.sent == subject.digest())
@@ -108,11 +106,11 @@ impl Planner<'_> {
             resolved: &resolved,
             destroyed: destroyed.as_ref(),
             graph: &graph,
-            scrubber: &scrubber,
             resources: resolved.objects().iter().map(|it| survey::write_target(&discovery, &resolved, it)).collect(),
             as_applied: (0..resolved.objects().len()).map(is_as_applied).collect(),
         };
         let (observed, leaving) = planner.survey().await?;
+        let scrubber = planner.scrubber(&observed, &leaving)?;
         let mut removals = Removals::default();
         let occasion = if destroyed.is_some() { Occasion::Destroy } else { Occasion::Prune };
         for (leaving, observed) in leaving {
@@ -123,7 +121,7 @@ impl Planner<'_> {
         planner.settle_refusals(&mut decisions);
         planner.guard_deletions(&mut decisions, &mut removals).await?;
         let missing_rights = planner.missing_rights(&decisions, &removals).await?;
-        let report = planner.report(&mut decisions, &mut removals, diagnostics.warnings);
+        let report = planner.report(&mut decisions, &mut removals, diagnostics.warnings, &scrubber);
         let steps = (decisions.into_iter().zip(planner.resources))
             .map(|(decision, resource)| Step { resource, work: decision.work, autoscaled: decision.autoscaled })
             .collect();

@@ -143,6 +143,7 @@ impl Planner<'_> {
         decisions: &mut [Decision],
         removals: &mut Removals,
         warnings: Vec<Diagnostic>,
+        scrubber: &Scrubber,
     ) -> Report {
         let mut report = Report { warnings, ..Report::default() };
         let mut warned: IndexMap<String, Vec<&ObjectId>> = IndexMap::new();
@@ -156,8 +157,7 @@ impl Planner<'_> {
                 continue;
             }
             let object = &self.resolved.objects()[node];
-            let scrubber = std::cell::LazyCell::new(|| self.scrubber_for(node, decision.work.seen()));
-            let clean = |text: &mut String| *text = shorten(scrubber.clean(&*text));
+            let clean = |text: &mut String| *text = shorten(scrubber.clean(&object.id, text));
             decision.warnings.iter_mut().for_each(clean);
             decision.warnings.drain(..).for_each(|warning| warned.entry(warning).or_default().push(&object.id));
             match (decision.error.take(), decision.change.take()) {
@@ -166,6 +166,7 @@ impl Planner<'_> {
                     report.errors.push(error);
                 }
                 (None, Some(mut change)) => {
+                    change.reason.iter_mut().for_each(clean);
                     change.notes.append(&mut decision.notes);
                     if serde_json::to_vec(&object.body).is_ok_and(|json| json.len() > LARGEST_OBJECT) {
                         warned
@@ -189,13 +190,6 @@ impl Planner<'_> {
         report.changes.append(&mut removed);
         report.errors.append(&mut removals.errors);
         report
-    }
-
-    /// A message may quote the old value of a field as well as the new.
-    fn scrubber_for(&self, node: usize, seen: Option<&Listed>) -> Scrubber {
-        let object = &self.resolved.objects()[node];
-        let mask = self.state.mask(&object.id, Some(object));
-        self.scrubber.and(&mask, &seen.and_then(|seen| seen.parse().ok()).unwrap_or_default())
     }
 }
 

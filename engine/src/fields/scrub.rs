@@ -1,0 +1,138 @@
+//! Taking known sensitive values out of text that a server wrote.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::{MASKED, Mask};
+use crate::manifest::ObjectId;
+
+/// A shorter value is replaced only as a word of its own, or every message would be riddled.
+const DISTINCTIVE_LENGTH: usize = 6;
+/// A shorter value is replaced only in messages about the object that holds it.
+const UNCOMMON_LENGTH: usize = 4;
+
+/// Every spelling of every sensitive value, by the object that holds it.
+#[derive(Default)]
+pub(crate) struct Scrubber(HashMap<ObjectId, BTreeSet<String>>);
+
+impl Scrubber {
+    pub(crate) fn learn(&mut self, id: &ObjectId, mask: &Mask, object: &Value) {
+        let spellings = self.0.entry(id.clone()).or_default();
+        mask.values(object).iter().for_each(|value| spell(value, spellings));
+    }
+
+    /// `text` is about the object `id`, and may start with its name.
+    pub(crate) fn clean(&self, id: &ObjectId, text: &str) -> String {
+        let label = format!("{id}: ");
+        let (label, text) = text.split_at(if text.starts_with(&label) { label.len() } else { 0 });
+        // Hiding a word that anyone can guess from its place would give the value away.
+        let is_common = |value: &str| {
+            value.len() < UNCOMMON_LENGTH
+                || ["true", "false", "null"].contains(&value)
+                || id.name.contains(value)
+                || id.namespace.contains(value)
+        };
+        let mut places = Vec::new();
+        for (holder, values) in &self.0 {
+            for value in values.iter().filter(|value| holder == id || !is_common(value)) {
+                let found = text.match_indices(value).map(|(start, _)| start..start + value.len());
+                places.extend(found.filter(|place| value.len() >= DISTINCTIVE_LENGTH || is_word(text, place)));
+            }
+        }
+        places.sort_by_key(|place| place.start);
+        let (mut clean, mut copied) = (label.to_owned(), 0);
+        for place in places {
+            if place.start >= copied {
+                clean.extend([&text[copied..place.start], MASKED]);
+            }
+            copied = copied.max(place.end);
+        }
+        clean + &text[copied..]
+    }
+}
+
+/// A part of an address, a version or a field path is no word.
+fn is_word(text: &str, place: &Range<usize>) -> bool {
+    fn goes_on(mut beyond: impl Iterator<Item = char>) -> bool {
+        beyond
+            .next()
+            .and_then(|next| if next == '.' { beyond.next() } else { Some(next) })
+            .is_some_and(char::is_alphanumeric)
+    }
+    !goes_on(text[..place.start].chars().rev()) && !goes_on(text[place.end..].chars())
+}
+
+fn spell(value: &Value, spellings: &mut BTreeSet<String>) {
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::Number(number) => drop(spellings.insert(number.to_string())),
+        Value::Array(items) => items.iter().for_each(|item| spell(item, spellings)),
+        Value::Object(map) => map.values().for_each(|value| spell(value, spellings)),
+        Value::String(text) => {
+            spell_bytes(text.as_bytes(), spellings);
+            BASE64_STANDARD.decode(text).into_iter().for_each(|bytes| spell_bytes(&bytes, spellings));
+        }
+    }
+}
+
+fn spell_bytes(bytes: &[u8], spellings: &mut BTreeSet<String>) {
+    if bytes.trim_ascii().is_empty() {
+        return;
+    }
+    // As Go prints a byte slice.
+    let numbers: Vec<_> = bytes.iter().map(u8::to_string).collect();
+    spellings.extend([format!("[{}]", numbers.join(" ")), BASE64_STANDARD.encode(bytes)]);
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    let quoted = Value::from(text).to_string();
+    let escaped = &quoted[1..quoted.len() - 1];
+    let html_safe = escaped.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+    spellings.extend([text.trim_ascii().into(), escaped.into(), html_safe]);
+    spellings.extend(text.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE_LENGTH).map(Into::into));
+    // A document such as a Docker configuration may be quoted in part.
+    if let Ok(document @ Value::Object(_)) = serde_json::from_str(text) {
+        let mut parts = BTreeSet::new();
+        spell(&document, &mut parts);
+        spellings.extend(parts.into_iter().filter(|part| part.len() >= DISTINCTIVE_LENGTH));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// What is left of `text` in a message about the Secret that has `values`, and in one about another object.
+    fn cleaned(values: &[&str], text: &str) -> [String; 2] {
+        let ids = [ObjectId::new("", "Secret", "a", "b"), ObjectId::new("", "Service", "a", "postgres")];
+        let data: Value = values.iter().map(|value| (*value, BASE64_STANDARD.encode(value))).collect();
+        let mut scrubber = Scrubber::default();
+        scrubber.learn(&ids[0], &Mask::new(&ids[0], []), &json!({"data": data}));
+        ids.map(|id| scrubber.clean(&id, text))
+    }
+
+    #[test]
+    fn server_text_loses_secrets_in_every_spelling() {
+        let text = r#"this got "say \"hunter2\"", c2F5ICJodW50ZXIyIg==, [105 115] and "is""#;
+        let [own, _] = cleaned(&["say \"hunter2\"", "is"], text);
+        assert_eq!(own, r#"this got "(sensitive)", (sensitive), (sensitive) and "(sensitive)""#);
+    }
+
+    #[test]
+    fn overlapping_values_and_parts_of_a_document_leave_nothing_behind() {
+        let values = ["abcdefgh", "efghijkl", "sensitive", r#"{"auth": {"password": "hunter2"}}"#, "4711\n"];
+        assert_eq!(cleaned(&values, "abcdefghijkl hunter2 4711."), ["(sensitive) (sensitive) (sensitive)."; 2]);
+    }
+
+    #[test]
+    fn common_words_are_hidden_only_in_messages_about_their_own_object() {
+        let text = "postgres at 10.0.0.1 wants 1 or true";
+        let own = "(sensitive) at 10.0.0.1 wants (sensitive) or (sensitive)";
+        assert_eq!(cleaned(&["1", "true", "postgres"], text), [own, text]);
+    }
+}
