@@ -1,6 +1,7 @@
 //! Every integration test, in one program, so that they link once and share a cluster.
 
 mod corpus;
+mod kubeconfig;
 mod lifecycle;
 mod local;
 mod offline;

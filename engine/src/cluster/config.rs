@@ -1,7 +1,7 @@
 //! Choosing the cluster and the user as kubectl does.
 
 use std::{
-    env,
+    env, fs,
     net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -120,17 +120,36 @@ async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Con
         Some(name) => return Err(ConnectError::UnknownContext { name, known }),
         None => return Err(ConnectError::NoContext { known }),
     };
-    let cluster = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
-    let cluster = cluster.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
+    let context = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
+    let cluster = context.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
     let names_a_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
     let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &selection).await;
     let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
+    tidy(&mut config)?;
     // As in kubectl, `HTTPS_PROXY` does not apply to this machine.
     if is_loopback(&config) && !names_a_proxy {
         config.proxy_url = None;
     }
     Ok((config, name))
+}
+
+/// Deals with what a kubeconfig may hold and the client library takes too literally.
+fn tidy(config: &mut Config) -> Result<(), ConnectError> {
+    let server = &config.cluster_url;
+    if !matches!(server.scheme_str(), Some("http" | "https")) {
+        return Err(ConnectError::Unusable(format!("the server `{server}` must start with https:// or http://")));
+    }
+    if config.default_namespace.is_empty() {
+        config.default_namespace = "default".into();
+    }
+    // A final newline cannot go into a header. Files without one stay with the library, which rereads them.
+    let user = &mut config.auth_info;
+    let text = user.token_file.as_ref().filter(|_| user.token.is_none()).and_then(|it| fs::read_to_string(it).ok());
+    if let Some(text) = text.filter(|text| text != text.trim()) {
+        user.token = Some(text.trim().into());
+    }
+    Ok(())
 }
 
 pub(super) fn is_loopback(config: &Config) -> bool {
