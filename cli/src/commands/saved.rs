@@ -25,6 +25,11 @@ struct Invocation {
 }
 
 pub(super) fn write(path: &Path, plan: &Plan, target: &TargetArgs, session: &Session) -> Result<(), CommandError> {
+    // A slip of the shell's completion must not cost a manifest or the state. `mktemp` makes an empty file.
+    if fs::metadata(path).is_ok_and(|it| !it.is_file() || it.len() > 0) && !is_plan_file(path) {
+        let message = format!("{} exists and is no plan file, so it was left alone", path.display());
+        return Err(CommandError::new(message).hint("give --out another name"));
+    }
     let invocation =
         Invocation { folder: env::current_dir()?, target: target.clone(), whereabouts: session.whereabouts.clone() };
     let bytes = plan.save(serde_json::to_value(invocation).map_err(CommandError::new)?)?.encode();

@@ -177,3 +177,17 @@ fn what_moves_between_the_prompt_and_its_yes_stops_the_apply() {
     assert_eq!(answering(&sandbox, "destroy", || {}, "yes").0, Some(0));
     assert!(sandbox.live("deploy/web").is_none());
 }
+
+#[test]
+fn saving_overwrites_only_an_earlier_plan_or_an_empty_file() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.apply(&[&config_map("a", "{k: v}")]);
+    let state = sandbox.read(sandbox.state_file());
+    let refused = sandbox.stack(&format!("plan --out {}", sandbox.state_file())).code(1);
+    assert!(refused.stderr.contains("exists and is no plan file"), "{refused}");
+    assert_eq!(sandbox.read(sandbox.state_file()), state);
+
+    sandbox.write("plan.json", "");
+    sandbox.stack("plan --out plan.json").success();
+    sandbox.stack("plan --out plan.json").success();
+}
