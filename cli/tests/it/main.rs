@@ -4,6 +4,7 @@ mod corpus;
 mod kubeconfig;
 mod lifecycle;
 mod local;
+mod model;
 mod offline;
 mod saved_plans;
 mod secrets;
