@@ -13,12 +13,12 @@ use crate::{
         Deviation, Difference, Lists, Mask, Owner, Owners, Takeover, Tool, additions, comparable, diff, expand,
         replicas,
     },
-    manifest::{FieldPath, Json},
+    manifest::{FieldPath, Json, ObjectId},
     observe::Scaled,
     stack::Subject,
 };
 
-const KNOWN_AFTER_APPLY: &str = "(known after apply)";
+pub(super) const KNOWN_AFTER_APPLY: &str = "(known after apply)";
 
 /// What a dry run makes up, by kind. The real write gets other values.
 const INVENTED: &[((&str, &str), &[&str])] =
@@ -99,8 +99,7 @@ impl Case<'_> {
         let with_status = ours.iter().flatten().any(|ours| ours.owns_within(&status));
         let lists = Lists::new(id, [&existing.owners, owners_after]);
         let mut content = comparable(id, after, with_status);
-        let patterns = INVENTED.iter().filter(|(kind, _)| *kind == id.group_kind()).flat_map(|(_, patterns)| *patterns);
-        for path in patterns.filter_map(|pattern| pattern.parse().ok()).flat_map(|it| expand(&it, after, &lists)) {
+        for path in invented(id, after, &lists) {
             let is_given = |object| path.get(object).is_some_and(|value| value != "" && value != 0);
             let is_headless = path.get(after).is_some_and(|value| value[0] == "None");
             if !is_given(&existing.live) && !is_given(self.subject.body()) && !is_headless {
@@ -166,6 +165,12 @@ impl Case<'_> {
         };
         dropped.filter_map(survivor).collect()
     }
+}
+
+/// The fields of `object` that a dry run may have made up.
+pub(super) fn invented(id: &ObjectId, object: &Value, lists: &Lists) -> Vec<FieldPath> {
+    let patterns = INVENTED.iter().filter(|(kind, _)| *kind == id.group_kind()).flat_map(|(_, patterns)| *patterns);
+    patterns.filter_map(|pattern| pattern.parse().ok()).flat_map(|it| expand(&it, object, lists)).collect()
 }
 
 /// The other manager that owns a value which the change overwrites or removes.

@@ -102,6 +102,18 @@ impl Probe<'_> {
         }
     }
 
+    /// What the server would make of `body` once `live` is gone. That takes a dry run under another name, which
+    /// some kinds and policies refuse. What the server derives from the name or the uid is put as `live` has it.
+    pub(super) async fn successor(&self, body: &Value, live: &Value) -> Option<Value> {
+        const STAND_IN: &str = "keelson-dry-run";
+        let mut body = without_allocations_of(live, body, self.id);
+        FieldPath::of(&["metadata", "name"]).set(&mut body, STAND_IN.into());
+        let reply = self.cluster.create(self.resource, &self.id.namespace, self.manager, &body, Mode::DryRun).await;
+        let object = Some(reply.ok()?.object).filter(|object| !object.uid().is_empty())?;
+        let text = object.to_string().replace(STAND_IN, &self.id.name).replace(object.uid(), live.uid());
+        serde_json::from_str(&text).ok()
+    }
+
     /// Finds what mistakes it can in an object whose Namespace does not exist yet. Returns the server's warnings.
     pub(super) async fn without_namespace(&self, body: &Value) -> Result<Vec<String>, Failure> {
         let mut warnings = Vec::new();

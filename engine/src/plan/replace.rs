@@ -1,18 +1,18 @@
 //! Planning to delete an object and create it anew, which happens only once the new one is known to be valid.
 
 use super::{
-    Action, Change, Check, Permission, Work,
+    Action, Change, Check, FieldChange, Permission, Work,
     causes::blamed,
     create::READ_ONLY,
     decide::{Case, Existing},
-    explain::shown,
+    explain::{KNOWN_AFTER_APPLY, invented, shown},
     ownership::Claim,
     probe::Probe,
     step::Decision,
 };
 use crate::{
     cluster::Failure,
-    fields::{Difference, Lists},
+    fields::{Difference, Lists, Owners},
     manifest::Replace,
 };
 
@@ -47,8 +47,11 @@ impl Case<'_> {
         }
         let mut change = self.change(Action::Replace);
         let mask = self.mask();
-        change.fields = differences.into_iter().map(|difference| shown(difference, &mask)).collect();
-        forcing.into_iter().for_each(|index| change.fields[index].forces_replacement = true);
+        let forcing: Vec<_> = forcing.into_iter().map(|index| differences[index].path.clone()).collect();
+        for difference in self.differences_when_new(probe, &existing).await.unwrap_or(differences) {
+            let forces_replacement = forcing.iter().any(|path| path.overlaps(&difference.path));
+            change.fields.push(FieldChange { forces_replacement, ..shown(difference, &mask) });
+        }
         if !self.options.consent.allow_replace && matches!(self.subject.policy.replace, Replace::WithConsent) {
             change.block(Permission::Replace, cause);
         }
@@ -76,6 +79,22 @@ impl Case<'_> {
             Some(failure) if failure.refusal().is_none() => Err(failure),
             refusal => Ok(Decision { refusal, ..self.replacing(existing, change) }),
         }
+    }
+
+    /// A new object has fresh defaults and addresses, and nothing that others had added to the old one.
+    async fn differences_when_new(&self, probe: &Probe<'_>, existing: &Existing) -> Option<Vec<Difference>> {
+        let (id, body) = (self.subject.id(), self.subject.body());
+        // Scheduling and binding complete these later, so a dry run says little about them.
+        if matches!(id.group_kind(), ("", "Pod" | "PersistentVolume" | "PersistentVolumeClaim")) {
+            return None;
+        }
+        let mut successor = probe.successor(body, &existing.live).await?;
+        for path in invented(id, &successor, &Lists::new(id, [&existing.owners])) {
+            if path.get(&successor).is_some_and(|value| value[0] != "None") {
+                path.set(&mut successor, path.get(body).cloned().unwrap_or_else(|| KNOWN_AFTER_APPLY.into()));
+            }
+        }
+        Some(self.differences(existing, &successor, &Owners::of(&successor)))
     }
 
     fn replacing(&self, existing: Existing, mut change: Change) -> Decision {
