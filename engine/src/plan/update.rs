@@ -7,7 +7,7 @@ use super::{
     causes::{blamed, blamed_where, suspects},
     create::READ_ONLY,
     decide::{Case, Existing, Obstacle},
-    explain::{Outcome, Source},
+    explain::{Outcome, Source, invented},
     ownership::{Claim, helm_release},
     probe::Probe,
     step::Decision,
@@ -137,8 +137,15 @@ impl Case<'_> {
         let Reply { object: merged, warnings } = reply;
         let owners = Owners::of(&merged);
         let mut takeover = self.takeover(existing, &merged, &owners);
+        // The write never asks for what the dry run made up, such as a node port of a Service that is to have none.
+        let mut base = merged.clone();
+        for path in invented(self.subject.id(), &merged, &Lists::new(self.subject.id(), [&owners])) {
+            if path.get(&existing.live).is_none() && path.get(self.subject.body()).is_none() {
+                path.remove(&mut base);
+            }
+        }
         while !takeover.doomed.is_empty() {
-            let failure = match probe.put(takeover.preview(&merged)).await {
+            let failure = match probe.put(takeover.preview(&base)).await {
                 Ok(reply) => return Ok(Outcome { after: reply.object, takeover, source: Source::Server, warnings }),
                 Err(failure) => failure,
             };
