@@ -36,7 +36,7 @@ impl CommandError {
     }
 
     pub(crate) fn interrupted() -> Self {
-        Self { exit: Exit::Interrupted, ..Self::new("interrupted; nothing was written") }
+        Self { exit: Exit::Interrupted, ..Self::new("interrupted") }
     }
 
     pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -87,14 +87,15 @@ impl From<StateError> for CommandError {
     fn from(error: StateError) -> Self {
         let shown = Self::new(&error);
         match error {
-            StateError::Torn { .. } => {
-                shown.hint("it was left untouched; restore it from its backup or from version control")
-            }
+            StateError::Torn { .. } => shown.hint(
+                "it was left untouched; restore it from its backup, or move it away and run `keelson state recover`",
+            ),
             StateError::NewerFormat { .. } => shown.hint("use the newer keelson that wrote it"),
             StateError::OtherStack { .. } => shown.hint("check --stack and --state"),
             StateError::OtherCluster { .. } => {
                 shown.hint("check --context and --state; if that cluster is gone, move the state away")
             }
+            StateError::Missing { .. } => shown.hint("check --state; `keelson state recover` rebuilds a lost one"),
             StateError::Locked { .. } => {
                 shown.hint("wait for it with --lock-timeout 5m; a dead run's lock lapses by itself")
             }

@@ -36,7 +36,7 @@ pub(crate) async fn until_interrupted<T>(
     }
 }
 
-/// Runs a command that writes nothing.
+/// Runs a command that can be dropped at any point.
 pub(crate) async fn reading(
     ui: &Ui,
     command: impl Future<Output = Result<Exit, CommandError>>,

@@ -1,5 +1,8 @@
 use clap::Args;
-use keelson_engine::plan::{Consent, Deletable, Permission};
+use keelson_engine::{
+    manifest::ObjectSelector,
+    plan::{Consent, Permission},
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Consent")]
@@ -22,7 +25,7 @@ pub(crate) struct ConsentArgs {
 
     /// Allow a deletion that takes storage or other people's objects along
     #[arg(long, value_name = "KIND[/NAME]", value_delimiter = ',')]
-    allow_delete: Vec<Deletable>,
+    allow_delete: Vec<ObjectSelector>,
 
     /// Remove fields that were added by hand
     #[arg(long)]

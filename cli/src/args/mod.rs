@@ -6,7 +6,7 @@ mod session;
 mod target;
 
 pub(crate) use consent::{ConsentArgs, flag_for};
-pub(crate) use session::{Session, SessionArgs, Whereabouts};
+pub(crate) use session::{LockArgs, Place, Session, SessionArgs, Whereabouts};
 pub(crate) use target::TargetArgs;
 
 use std::time::Duration;

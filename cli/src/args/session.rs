@@ -1,7 +1,15 @@
-use std::path::{Path, PathBuf};
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
 
 use clap::Args;
-use keelson_engine::{cluster::Cluster, state::Store};
+use keelson_engine::{
+    cluster::Cluster,
+    state::{Lock, Store},
+};
 use serde::{Deserialize, Serialize};
 
 use super::cluster::ClusterArgs;
@@ -12,12 +20,55 @@ pub(crate) struct SessionArgs {
     #[command(flatten)]
     cluster: ClusterArgs,
 
-    /// Where the state is kept [default: .keelson/<context>/<stack>.json]
-    #[arg(long, value_name = "FILE", help_heading = "State")]
-    state: Option<PathBuf>,
+    /// Where the state is kept: a file, or cluster[:NAMESPACE] [default: .keelson/<context>/<stack>.json]
+    #[arg(long, value_name = "PLACE", help_heading = "State")]
+    state: Option<Place>,
 
     #[arg(skip)]
     recorded: Option<Whereabouts>,
+}
+
+#[derive(Args)]
+pub(crate) struct LockArgs {
+    /// How long to wait for another run to release the state
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = super::duration, help_heading = "State")]
+    lock_timeout: Duration,
+}
+
+impl LockArgs {
+    pub(crate) async fn lock(&self, store: &Store, ui: &Ui) -> Result<Lock, CommandError> {
+        let on_wait = |holder: &str| ui.note(format_args!("Waiting for the state, which is locked by {holder}"));
+        Ok(store.lock(self.lock_timeout, on_wait).await?)
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Place {
+    File(PathBuf),
+    /// In this namespace.
+    Cluster(String),
+}
+
+impl FromStr for Place {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(match text.strip_prefix("cluster:") {
+            Some(namespace) => Self::Cluster(namespace.into()),
+            None if text == "cluster" => Self::Cluster(Store::DEFAULT_NAMESPACE.into()),
+            None => Self::File(text.into()),
+        })
+    }
+}
+
+impl Place {
+    pub(crate) fn store(&self, cluster: &Cluster, stack: &str) -> Result<Store, CommandError> {
+        match self {
+            Self::File(path) => Ok(Store::file(path)),
+            Self::Cluster(namespace) => Ok(Store::cluster(cluster, namespace, stack)?),
+        }
+    }
 }
 
 /// A cluster, and the state of one stack on it.
@@ -28,12 +79,12 @@ pub(crate) struct Session {
 }
 
 /// How a later run finds the same cluster and state.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Whereabouts {
     local: bool,
     context: String,
-    state: PathBuf,
+    pub(crate) state: Place,
     state_is_default: bool,
 }
 
@@ -42,20 +93,30 @@ impl SessionArgs {
         let cluster = self.cluster.connect(self.recorded.as_ref().map(|it| &*it.context), ui).await?;
         let (local, context) = (self.cluster.local, cluster.context().to_owned());
         let (state, state_is_default) = match (&self.state, &self.recorded) {
-            (Some(path), _) => (path.clone(), false),
+            (Some(place), _) => (place.clone(), false),
             (None, Some(recorded)) => (recorded.state.clone(), recorded.state_is_default),
-            (None, None) => (format!(".keelson/{}/{stack}.json", folder_name(&context)).into(), true),
+            (None, None) => (Place::File(format!(".keelson/{}/{stack}.json", folder_name(&context)).into()), true),
         };
-        let store = Store::file(&state);
+        let store = state.store(&cluster, stack)?;
         let store = if local && state_is_default { store.of_throwaway_cluster() } else { store };
         Ok(Session { cluster, store, whereabouts: Whereabouts { local, context, state, state_is_default } })
     }
 
+    /// A state file that is named needs no cluster.
+    pub(crate) async fn open_store(&self, stack: &str, ui: &Ui) -> Result<Store, CommandError> {
+        match &self.state {
+            Some(Place::File(path)) => Ok(Store::file(path)),
+            _ => Ok(self.open(stack, ui).await?.store),
+        }
+    }
+
     /// Takes what was not given from a plan file. Its relative paths start at `base`.
-    pub(crate) fn inherit(&mut self, recorded: Whereabouts, base: &Path) {
+    pub(crate) fn inherit(&mut self, mut recorded: Whereabouts, base: &Path) {
         self.cluster.local |= recorded.local && !self.cluster.is_chosen();
-        self.recorded =
-            Some(Whereabouts { state: base.join(&recorded.state), ..recorded }).filter(|it| !it.context.is_empty());
+        if let Place::File(path) = &mut recorded.state {
+            *path = base.join(&path);
+        }
+        self.recorded = Some(recorded);
     }
 }
 

@@ -48,6 +48,11 @@ impl TargetArgs {
         }
     }
 
+    /// For commands that need no objects.
+    pub(crate) fn stack_name(&self) -> Result<String, CommandError> {
+        Ok(Desired::named(self.name()?)?.name().into())
+    }
+
     /// For commands that touch neither a cluster nor a state, and so need no name.
     pub(crate) fn load_unnamed(&self) -> Result<Desired, CommandError> {
         self.read(self.stack.as_deref().unwrap_or("manifests"))

@@ -2,7 +2,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use keelson_engine::{
-    apply::{self, ApplyOptions, Waits},
+    apply::{self, ApplyOptions, OnFailure, Waits},
     plan::{self, Plan, PlanOptions, SavedPlan, Validation},
     state::Outcome,
 };
@@ -13,7 +13,7 @@ use super::{
     saved,
 };
 use crate::{
-    args::{self, ConsentArgs, Session, SessionArgs, TargetArgs},
+    args::{self, ConsentArgs, LockArgs, Session, SessionArgs, TargetArgs},
     error::CommandError,
     render, signals,
     ui::Ui,
@@ -33,6 +33,10 @@ pub(crate) struct ApplyArgs {
     #[arg(long)]
     no_validate: bool,
 
+    /// If anything fails, restore what was overwritten and delete what was created
+    #[arg(long)]
+    rollback_on_failure: bool,
+
     #[command(flatten)]
     run: RunArgs,
 }
@@ -48,10 +52,6 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = args::duration)]
     timeout: Duration,
 
-    /// How long to wait for another run to release the state
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = args::duration)]
-    lock_timeout: Duration,
-
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -60,12 +60,17 @@ pub(super) struct RunArgs {
     consent: ConsentArgs,
     #[command(flatten)]
     pub(super) session: SessionArgs,
+    #[command(flatten)]
+    lock: LockArgs,
 }
 
 pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let mut options = ApplyOptions::default();
     if args.no_wait {
         options.waits = Waits::Dependencies;
+    }
+    if args.rollback_on_failure {
+        options.on_failure = OnFailure::RollBack;
     }
     if let Some(path) = &args.plan_file {
         if path.is_file() && !saved::is_plan_file(path) {
@@ -102,14 +107,17 @@ impl RunArgs {
     ) -> Result<Exit, CommandError> {
         options.timeout = self.timeout;
         options.interrupt = signals::listen(*ui)?;
-        let on_wait = |holder: &str| ui.note(format_args!("Waiting for the state, which is locked by {holder}"));
-        let locking = async { Ok(session.store.lock(self.lock_timeout, on_wait).await?) };
-        let lock = signals::until_interrupted(&options.interrupt, locking).await?;
-        let approving = async { self.approve(planning.await?, session, ui).await };
-        let plan = signals::until_interrupted(&options.interrupt, approving).await?;
-
-        let report =
-            apply::apply(&session.cluster, &plan, &lock, &options, &|event| render::apply::progress(ui, event)).await?;
+        let lock = signals::until_interrupted(&options.interrupt, self.lock.lock(&session.store, ui)).await?;
+        let applying = async {
+            let approving = async { self.approve(planning.await?, session, options.on_failure, ui).await };
+            let plan = signals::until_interrupted(&options.interrupt, approving).await?;
+            let on_event = |event| render::apply::progress(ui, event);
+            let report = apply::apply(&session.cluster, &plan, &lock, &options, &on_event).await?;
+            Ok::<_, CommandError>((plan, report))
+        };
+        let applied = applying.await;
+        lock.release().await;
+        let (plan, report) = applied?;
         match self.output.format {
             Format::Text => ui.result(&render::apply::text(&report))?,
             Format::Json => {
@@ -123,7 +131,7 @@ impl RunArgs {
             Outcome::Interrupted => Ok(Exit::Interrupted),
             _ => {
                 let failures = report.failed.iter().take(3).map(|failed| format!("{}: {}", failed.id, failed.reason));
-                Err(CommandError::all(failures)
+                Err(CommandError::all(failures.chain(report.state_error))
                     .hint("fix the cause and run the same command again; it goes on from here"))
             }
         }
@@ -136,7 +144,13 @@ impl RunArgs {
         Ok(saved.resume(&session.cluster, &session.store, sources).await?)
     }
 
-    async fn approve(&self, plan: Plan, session: &Session, ui: &Ui) -> Result<Plan, CommandError> {
+    async fn approve(
+        &self,
+        plan: Plan,
+        session: &Session,
+        on_failure: OnFailure,
+        ui: &Ui,
+    ) -> Result<Plan, CommandError> {
         let asks = !self.yes && !plan.changes().is_empty();
         // With JSON, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
         if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
@@ -151,6 +165,12 @@ impl RunArgs {
             let mut error = objections(&plan);
             error.messages.extend(missing_rights(&plan));
             return Err(error.hint("nothing was written"));
+        }
+        if on_failure == OnFailure::RollBack && !plan.changes().is_empty() {
+            match self.output.format {
+                Format::Text => ui.result(&render::plan::rollback(&plan))?,
+                Format::Json => ui.progress(render::plan::rollback(&plan).trim_end()),
+            }
         }
         if asks && !ui.can_ask() {
             return Err(CommandError::new("there is no terminal to confirm on; nothing was written").hint("pass --yes"));

@@ -7,6 +7,7 @@ mod export;
 pub(crate) mod local;
 mod plan;
 mod saved;
+mod state;
 mod validate;
 
 use std::process::ExitCode;
@@ -29,6 +30,8 @@ pub(crate) enum Command {
     Export(export::ExportArgs),
     /// Check the files without a cluster
     Validate(validate::ValidateArgs),
+    /// Look at the state, and repair or move it
+    State(state::StateArgs),
     /// Run a real Kubernetes control plane on this machine
     Local(local::Arguments),
 }
@@ -42,6 +45,7 @@ impl Command {
             Self::Destroy(args) => destroy::run(args, ui).await,
             Self::Export(args) => export::run(&args, ui),
             Self::Validate(args) => validate::run(&args, ui),
+            Self::State(args) => signals::reading(ui, state::run(args, ui)).await,
             Self::Local(arguments) => local::run(arguments, ui).await,
         }
     }

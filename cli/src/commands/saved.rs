@@ -20,8 +20,7 @@ struct Invocation {
     /// Where its relative paths started.
     folder: PathBuf,
     target: TargetArgs,
-    #[serde(flatten)]
-    whereabouts: Whereabouts,
+    whereabouts: Option<Whereabouts>,
 }
 
 pub(super) fn write(path: &Path, plan: &Plan, target: &TargetArgs, session: &Session) -> Result<(), CommandError> {
@@ -30,8 +29,11 @@ pub(super) fn write(path: &Path, plan: &Plan, target: &TargetArgs, session: &Ses
         let message = format!("{} exists and is no plan file, so it was left alone", path.display());
         return Err(CommandError::new(message).hint("give --out another name"));
     }
-    let invocation =
-        Invocation { folder: env::current_dir()?, target: target.clone(), whereabouts: session.whereabouts.clone() };
+    let invocation = Invocation {
+        folder: env::current_dir()?,
+        target: target.clone(),
+        whereabouts: Some(session.whereabouts.clone()),
+    };
     let bytes = plan.save(serde_json::to_value(invocation).map_err(CommandError::new)?)?.encode();
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let written = tempfile::NamedTempFile::new_in(folder).and_then(|mut file| {
@@ -56,6 +58,6 @@ pub(super) fn read(path: &Path, target: &mut TargetArgs, session: &mut SessionAr
     // In another checkout, as in a later CI job, the same relative paths mean that checkout's files.
     let base = if recorded.is_found_from_here() || !folder.is_dir() { PathBuf::new() } else { folder };
     target.inherit(recorded, &base, saved.stack())?;
-    session.inherit(whereabouts, &base);
+    whereabouts.into_iter().for_each(|recorded| session.inherit(recorded, &base));
     Ok(saved)
 }

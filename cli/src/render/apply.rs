@@ -11,7 +11,7 @@ use super::{
     Page, counted,
     plan::{tally, wording},
 };
-use crate::ui::{BOLD, DIM, GREEN, RED, Ui};
+use crate::ui::{BOLD, CYAN, DIM, GREEN, RED, Ui};
 
 /// A wait that is over sooner is not worth a line.
 const SLOW_SECONDS: u64 = 2;
@@ -25,6 +25,8 @@ pub(crate) fn progress(ui: &Ui, event: Event) {
         }
         Event::Ready { id } => page.line(0, GREEN, format!("ready     {id}")),
         Event::Failed(failed) => page.line(0, RED, format!("failed    {}", failed.id)),
+        Event::RollingBack => page.line(0, BOLD, "Rolling back"),
+        Event::RolledBack { id } => page.line(0, CYAN, format!("undone    {id}")),
         Event::Warning { id, text } => return ui.warn(format_args!("{id}: {text}")),
         _ => return,
     }
@@ -38,9 +40,9 @@ pub(crate) fn text(report: &ApplyReport) -> String {
     if report.outcome != Outcome::Succeeded {
         page.section("Done:", &report.done, |action| wording(action).past);
         page.section("Not tried:", &report.not_tried, |action| wording(action).verb);
-        if !report.failed.is_empty() {
-            page.line(0, BOLD, "Failed:");
-            report.failed.iter().for_each(|failed| page.line(2, RED, format!("{}: {}", failed.id, failed.reason)));
+        page.listing("Rolled back:", Style::new(), report.rolled_back.iter().map(ToString::to_string));
+        for (title, failures) in [("Not rolled back:", &report.not_rolled_back), ("Failed:", &report.failed)] {
+            page.listing(title, RED, failures.iter().map(|failed| format!("{}: {}", failed.id, failed.reason)));
         }
         parts.extend([format!("{} failed", report.failed.len()), format!("{} not tried", report.not_tried.len())]);
     }
@@ -48,6 +50,7 @@ pub(crate) fn text(report: &ApplyReport) -> String {
         Outcome::Succeeded if parts.is_empty() => return page.0,
         Outcome::Succeeded => "Done",
         Outcome::Interrupted => "Interrupted",
+        Outcome::RolledBack => "Failed, and rolled back",
         _ => "Failed",
     };
     page.line(0, BOLD, format!("{verdict}: {}.", parts.join(", ")));
@@ -60,9 +63,15 @@ pub(crate) fn text(report: &ApplyReport) -> String {
 
 impl Page {
     fn section(&mut self, title: &str, changes: &[(ObjectId, Action)], word: fn(Action) -> &'static str) {
-        if !changes.is_empty() {
-            self.line(0, BOLD, title);
-            changes.iter().for_each(|(id, action)| self.line(2, Style::new(), format!("{} {id}", word(*action))));
+        self.listing(title, Style::new(), changes.iter().map(|(id, action)| format!("{} {id}", word(*action))));
+    }
+
+    fn listing(&mut self, title: &str, style: Style, lines: impl Iterator<Item = String>) {
+        for (nth, line) in lines.enumerate() {
+            if nth == 0 {
+                self.line(0, BOLD, title);
+            }
+            self.line(2, style, line);
         }
     }
 }
@@ -76,6 +85,9 @@ pub(crate) fn json(report: &ApplyReport) -> Value {
         "done": list(&report.done),
         "failed": report.failed,
         "notTried": list(&report.not_tried),
+        "rolledBack": report.rolled_back,
+        "notRolledBack": report.not_rolled_back,
+        "stateError": report.state_error,
         "readinessUnchecked": report.unchecked,
     })
 }

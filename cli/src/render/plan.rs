@@ -64,6 +64,19 @@ pub(crate) fn text(plan: &Plan, detail: Detail) -> String {
     page.0
 }
 
+pub(crate) fn rollback(plan: &Plan) -> String {
+    let mut page = Page::default();
+    page.line(
+        0,
+        BOLD,
+        "Rollback is armed: if anything fails, what was changed is restored and what was created is deleted.",
+    );
+    for change in plan.changes().iter().filter(|change| change.action == Action::Replace) {
+        page.line(0, RED, format!("The replacement of {} cannot be undone.", change.id));
+    }
+    page.0
+}
+
 impl Page {
     fn change(&mut self, change: &Change) {
         let Wording { sign, verb, style, .. } = wording(change.action);

@@ -29,6 +29,10 @@ pub enum Event {
         id: ObjectId,
     },
     Failed(Failed),
+    RollingBack,
+    RolledBack {
+        id: ObjectId,
+    },
     Warning {
         id: ObjectId,
         text: String,
@@ -52,6 +56,11 @@ pub struct ApplyReport {
     pub not_tried: Vec<(ObjectId, Action)>,
     /// Custom resources that were written, and have no status to judge their readiness by.
     pub unchecked: Vec<ObjectId>,
+    pub rolled_back: Vec<ObjectId>,
+    /// Those stay as the run left them, and stay in the state.
+    pub not_rolled_back: Vec<Failed>,
+    /// Why the result is not in the state. Its intents are, so the next apply makes up for that.
+    pub state_error: Option<String>,
 }
 
 impl Default for ApplyReport {
@@ -62,6 +71,9 @@ impl Default for ApplyReport {
             failed: Vec::new(),
             not_tried: Vec::new(),
             unchecked: Vec::new(),
+            rolled_back: Vec::new(),
+            not_rolled_back: Vec::new(),
+            state_error: None,
         }
     }
 }

@@ -30,15 +30,17 @@ struct Book {
     dirty: bool,
     /// This run has stored it.
     begun: bool,
-    /// Intents on which nothing has been written.
+    /// Intents on which nothing has been written, or which have been undone.
     untried: HashSet<ObjectId>,
+    tried: HashSet<ObjectId>,
 }
 
 impl<'a> Ledger<'a> {
     pub(super) async fn begin(plan: &'a Plan, lock: &'a Lock) -> Result<Self, StateError> {
         let mut state = plan.state.clone();
         let mut untried = HashSet::new();
-        for (node, (step, order)) in plan.steps.iter().zip(orders(plan)).enumerate() {
+        for (node, (step, order)) in plan.steps.iter().zip(Order::all(&plan.graph, plan.resolved.objects())).enumerate()
+        {
             let subject = plan.resolved.subject(node);
             let (id, recorded) = (subject.id(), state.entries.get(subject.id()).cloned());
             let plural = step.resource.as_ref().map_or("", |resource| &resource.plural);
@@ -55,7 +57,8 @@ impl<'a> Ledger<'a> {
             state.entries.extend(entry.map(|entry| (id.clone(), Entry { order, component, ..entry })));
         }
         let dirty = state.entries != plan.state.entries || state.cluster != plan.state.cluster;
-        let ledger = Self { plan, lock, book: Mutex::new(Book { state, dirty, begun: false, untried }) };
+        let ledger =
+            Self { plan, lock, book: Mutex::new(Book { state, dirty, begun: false, untried, tried: HashSet::new() }) };
         if !plan.changes().is_empty() {
             ledger.save(Outcome::Unfinished).await?;
         }
@@ -64,7 +67,18 @@ impl<'a> Ledger<'a> {
 
     /// From here on, the object may have been written to.
     pub(super) fn trying(&self, id: &ObjectId) {
-        locked(&self.book).untried.remove(id);
+        let mut book = locked(&self.book);
+        book.untried.remove(id);
+        book.tried.insert(id.clone());
+    }
+
+    pub(super) fn was_tried(&self, id: &ObjectId) -> bool {
+        locked(&self.book).tried.contains(id)
+    }
+
+    /// The object is again as it was before this run.
+    pub(super) fn revert(&self, id: &ObjectId) {
+        locked(&self.book).untried.insert(id.clone());
     }
 
     /// The server has refused the only write that was tried.
@@ -104,8 +118,8 @@ impl<'a> Ledger<'a> {
         locked(&self.book).state.entries.get(id).map(|entry| entry.uid.clone()).filter(|uid| !uid.is_empty())
     }
 
-    /// Saves checkpoints for as long as it is polled. It ends only if the run must not go on writing.
-    pub(super) async fn keep_saving(&self) -> StateError {
+    /// Saves checkpoints for as long as it is polled.
+    pub(super) async fn keep_saving(&self) {
         let mut interval = CHECKPOINT_INTERVAL;
         loop {
             tokio::time::sleep(interval).await;
@@ -146,26 +160,4 @@ impl<'a> Ledger<'a> {
         };
         self.lock.write(&encoded).await
     }
-}
-
-/// The place in the graph of each desired object.
-fn orders(plan: &Plan) -> Vec<Order> {
-    let (graph, objects) = (&plan.graph, plan.resolved.objects());
-    let mut orders = vec![Order::default(); objects.len()];
-    for node in 0..graph.node_count() {
-        for (dependency, _) in graph.dependencies(node) {
-            match (graph.gate(node), graph.gate(dependency)) {
-                (Some(gate), _) => orders[dependency].before.push(gate.into()),
-                (_, Some(gate)) => orders[node].after.push(gate.into()),
-                // Its own Namespace goes without saying.
-                _ if objects[dependency].id == ObjectId::of_namespace(&objects[node].id.namespace) => {}
-                _ => orders[node].after.push(Order::key(&objects[dependency].id)),
-            }
-        }
-    }
-    for order in &mut orders {
-        order.after.sort();
-        order.before.sort();
-    }
-    orders
 }

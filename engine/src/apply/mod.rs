@@ -5,6 +5,7 @@ mod delete;
 mod event;
 mod ledger;
 mod prune;
+mod rollback;
 mod schedule;
 mod wait;
 mod watches;
@@ -12,7 +13,10 @@ mod write;
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -36,12 +40,18 @@ pub struct ApplyOptions {
     pub waits: Waits,
     /// The limit on each wait.
     pub timeout: Duration,
+    pub on_failure: OnFailure,
     pub interrupt: Interrupt,
 }
 
 impl Default for ApplyOptions {
     fn default() -> Self {
-        Self { waits: Waits::default(), timeout: Duration::from_secs(300), interrupt: Interrupt::default() }
+        Self {
+            waits: Waits::default(),
+            on_failure: OnFailure::default(),
+            timeout: Duration::from_secs(300),
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -52,6 +62,16 @@ pub enum Waits {
     Everything,
     /// Only for what other changes cannot go on without.
     Dependencies,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// What was done stays, and the next apply goes on from there.
+    #[default]
+    Stay,
+    /// What was overwritten is restored, and what was created is deleted. A replacement cannot be undone.
+    RollBack,
 }
 
 /// Asks an apply to finish the requests in flight, save the state and return.
@@ -72,7 +92,7 @@ impl Interrupt {
     }
 }
 
-/// Does what `plan` shows. The objects that fail are in the report; an error means that the run itself could not go on.
+/// Does what `plan` shows. The objects that fail are in the report; an error means that nothing was written.
 pub async fn apply(
     cluster: &Cluster,
     plan: &Plan,
@@ -99,11 +119,14 @@ pub async fn apply(
         report: Mutex::default(),
         warned: Mutex::default(),
         diagnoses: Default::default(),
+        cut_off: AtomicBool::new(false),
     };
-    tokio::select! {
-        () = run.carry_out() => {}
-        error = run.ledger.keep_saving() => return Err(error.into()),
-    }
+    let lost_lock = tokio::select! {
+        biased;
+        error = lock.lost() => Some(error),
+        () = run.carry_out() => None,
+        () = run.ledger.keep_saving() => None,
+    };
     let mut report = std::mem::take(&mut *locked(&run.report));
     let accounted: HashSet<_> =
         report.done.iter().map(|(id, _)| id).chain(report.failed.iter().map(|it| &it.id)).collect();
@@ -112,9 +135,19 @@ pub async fn apply(
     report.outcome = match () {
         () if options.interrupt.is_triggered() => Outcome::Interrupted,
         () if report.failed.is_empty() => Outcome::Succeeded,
+        () if !report.rolled_back.is_empty() && report.not_rolled_back.is_empty() => Outcome::RolledBack,
         () => Outcome::Failed,
     };
-    run.ledger.end(report.outcome).await?;
+    let state_error = match lost_lock {
+        None => run.ledger.end(report.outcome).await.err(),
+        lost => lost,
+    };
+    if let Some(error) = state_error {
+        report.state_error = Some(error.to_string());
+        if report.outcome != Outcome::Interrupted {
+            report.outcome = Outcome::Failed;
+        }
+    }
     Ok(report)
 }
 
@@ -130,17 +163,23 @@ struct Run<'a> {
     report: Mutex<ApplyReport>,
     warned: Mutex<HashSet<String>>,
     diagnoses: wait::Allowance,
+    /// A request has run out of retries without reaching the server, so no further ones are begun.
+    cut_off: AtomicBool,
 }
 
 /// Why the work on one object ended early.
 enum Halt {
     Interrupted,
     Failed(String),
+    Unreachable(String),
 }
 
 impl From<Failure> for Halt {
     fn from(failure: Failure) -> Self {
-        Self::Failed(failure.to_string())
+        match failure {
+            Failure::Unreachable { .. } | Failure::Credentials(_) => Self::Unreachable(failure.to_string()),
+            _ => Self::Failed(failure.to_string()),
+        }
     }
 }
 
@@ -150,6 +189,8 @@ impl Run<'_> {
         // Nothing is deleted until everything that replaces it is ready.
         if self.is_going_well() {
             self.prune().await;
+        } else if self.options.on_failure == OnFailure::RollBack && !self.is_stopping() {
+            self.roll_back().await;
         }
     }
 
@@ -157,8 +198,12 @@ impl Run<'_> {
         locked(&self.report).failed.is_empty() && !self.options.interrupt.is_triggered()
     }
 
+    fn is_stopping(&self) -> bool {
+        self.options.interrupt.is_triggered() || self.cut_off.load(Ordering::Relaxed)
+    }
+
     async fn turn(&self) -> Result<SemaphorePermit<'_>, Halt> {
-        let turn = self.turns.acquire().await.ok().filter(|_| !self.options.interrupt.is_triggered());
+        let turn = self.turns.acquire().await.ok().filter(|_| !self.is_stopping());
         turn.ok_or(Halt::Interrupted)
     }
 
@@ -168,7 +213,8 @@ impl Run<'_> {
     }
 
     fn halted(&self, id: &ObjectId, halt: Halt) {
-        if let Halt::Failed(reason) = halt {
+        self.cut_off.fetch_or(matches!(halt, Halt::Unreachable(_)), Ordering::Relaxed);
+        if let Halt::Failed(reason) | Halt::Unreachable(reason) = halt {
             let failed = Failed { id: id.clone(), reason: self.clean(id, reason) };
             locked(&self.report).failed.push(failed.clone());
             (self.on_event)(Event::Failed(failed));

@@ -95,6 +95,11 @@ impl Cluster {
         self.parallelism
     }
 
+    /// The same connection with room of its own, for requests that must not queue behind a busy apply.
+    pub(crate) fn priority_lane(&self) -> Self {
+        Self { transport: self.transport.with_own_limit(), ..self.clone() }
+    }
+
     /// `None` only on proof that the object is absent.
     pub(crate) async fn get(&self, address: Address<'_>) -> Result<Option<Value>, Failure> {
         match self.transport.send(&Request::to(Method::GET, address)).await {

@@ -39,7 +39,7 @@ pub async fn drift(
     let bearings = Bearings::take(cluster, store, desired.name()).await?;
     let mut diagnostics = Diagnostics::default();
     let mut resolved = bearings.resolve(cluster, desired, &mut diagnostics);
-    let Bearings { discovery, state } = &bearings;
+    let Bearings { discovery, state, .. } = &bearings;
     let has_state = state.version().is_some();
     if !has_state && resolved.objects().is_empty() {
         diagnostics.error(crate::manifest::Diagnostic::new(format!(
@@ -92,7 +92,7 @@ fn edited(resolved: &Resolved, state: &State) -> Vec<ObjectId> {
     }
     let subjects = (0..resolved.objects().len()).map(|node| resolved.subject(node));
     let changed = subjects.filter(|subject| match state.entries.get(subject.id()) {
-        Some(entry) => entry.sent != subject.digest(),
+        Some(entry) => !entry.sent.is_empty() && entry.sent != subject.digest(),
         None => matches!(subject.policy.role, Role::Ordinary) && !subject.is_created_once(),
     });
     let is_dropped = |id, entry: &Entry| {
@@ -133,7 +133,8 @@ impl Checker<'_> {
         };
         rules.autoscaled =
             wanted.is_some() && self.autoscalers.scaling(&live, &owners, wanted, &rules).await != Scaled::No;
-        Ok(match (entry, subject) {
+        let is_recovered = entry.is_some_and(|entry| entry.sent.is_empty() && !entry.uid.is_empty());
+        Ok(match (entry.filter(|_| !is_recovered), subject) {
             (Some(entry), _) => {
                 let declared = match subject.map(|subject| subject.body()) {
                     Some(body) if self.edited.binary_search(id).is_ok() => Declared::Edited(body),
@@ -144,7 +145,8 @@ impl Checker<'_> {
                 judge::against_entry(entry, declared, &live, &owners, &rules, &mask)
             }
             (None, Some(subject)) => judge::against_manifest(&subject, &live, &owners, &rules),
-            (None, None) => Verdict::default(),
+            (None, None) if entry.is_some_and(|entry| entry.implicit) => Verdict::default(),
+            (None, None) => Verdict::unknown("it was recovered, and has not been applied since"),
         })
     }
 }

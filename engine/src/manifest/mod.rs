@@ -10,6 +10,7 @@ mod normalize;
 mod object;
 mod path;
 mod policy;
+mod selector;
 mod shape;
 mod text;
 
@@ -26,5 +27,6 @@ pub(crate) use policy::{
     Dependency, Hook, Phase, Policy, ReadyRule, Removal, Replace, Role, Side, Update, Wait, is_hook, is_keep_key,
     keep_marker,
 };
+pub use selector::ObjectSelector;
 pub(crate) use text::Lines;
 pub use text::to_yaml;

@@ -3,12 +3,14 @@
 mod autoscalers;
 mod fetch;
 mod place;
+mod recover;
 
 use futures::future::try_join3;
 
 pub(crate) use autoscalers::{Autoscalers, Scaled};
 pub(crate) use fetch::{Observed, Sought, observe};
 pub(crate) use place::{Place, place_of_entry, place_of_kind};
+pub use recover::{Recovery, find_unrecorded, recover};
 
 use crate::{
     Error,
@@ -22,6 +24,8 @@ use crate::{
 pub(crate) struct Bearings {
     pub(crate) discovery: Discovery,
     pub(crate) state: State,
+    /// The namespace that holds the state, if one does.
+    pub(crate) state_namespace: Option<String>,
 }
 
 impl Bearings {
@@ -29,7 +33,11 @@ impl Bearings {
         let discovery = async { Ok::<_, Error>(cluster.discover().await?) };
         let state = async { Ok(store.read().await?) };
         let (discovery, identity, state) = try_join3(discovery, identify(cluster), state).await?;
-        Ok(Self { discovery, state: store.accept(state, stack, identity)? })
+        Ok(Self {
+            discovery,
+            state: store.accept(state, stack, identity)?,
+            state_namespace: store.namespace().map(Into::into),
+        })
     }
 
     pub(crate) fn resolve(&self, cluster: &Cluster, desired: Desired, diagnostics: &mut Diagnostics) -> Resolved {

@@ -25,7 +25,7 @@ use serde_json::Value;
 
 pub use change::{Action, Blocker, Change, Check, FieldChange, Notice, Permission};
 pub(crate) use guard::Guard;
-pub use options::{Consent, Deletable, PlanOptions, Validation};
+pub use options::{Consent, PlanOptions, Validation};
 pub use planner::{plan, plan_destroy};
 pub(crate) use probe::send_apply;
 pub use rights::Right;

@@ -76,10 +76,7 @@ impl Desired {
 
     /// Sets the namespace of the objects that name none.
     pub fn with_namespace(self, namespace: &str) -> Result<Self, Diagnostics> {
-        match is_dns_label(namespace) {
-            true => Ok(Self { namespace: Some(namespace.into()), ..self }),
-            false => Err(Diagnostic::new(format!("`{namespace}` cannot name a namespace")).into()),
-        }
+        check_namespace(namespace).map(|()| Self { namespace: Some(namespace.into()), ..self })
     }
 
     /// Adds field managers whose edits count as made by hand. A trailing `*` matches any ending.
@@ -95,6 +92,10 @@ impl Desired {
 
 pub(crate) fn no_objects() -> Diagnostic {
     Diagnostic::new("the input holds no objects").help("check the path; to remove a whole stack, destroy it")
+}
+
+pub(crate) fn check_namespace(name: &str) -> Result<(), Diagnostics> {
+    is_dns_label(name).then_some(()).ok_or_else(|| Diagnostic::new(format!("`{name}` cannot name a namespace")).into())
 }
 
 pub(crate) fn is_dns_label(name: &str) -> bool {

@@ -6,6 +6,6 @@ mod resolved;
 
 pub use export::{Export, Secrets};
 
-pub(crate) use desired::no_objects;
 pub use desired::{Desired, Manifests};
+pub(crate) use desired::{check_namespace, no_objects};
 pub(crate) use resolved::{Resolved, Subject, scale_target};

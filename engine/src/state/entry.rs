@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{
     fields::{Declared, Mask, Owned, Owners, deviations, replicas},
-    manifest::{FieldPath, Json, ObjectId},
+    graph::Graph,
+    manifest::{FieldPath, Json, Object, ObjectId},
     stack::Subject,
 };
 
@@ -38,7 +39,7 @@ pub struct Entry {
     /// What others add to it by hand is no drift.
     #[serde(skip_serializing_if = "is_false")]
     pub(crate) keeps_added_fields: bool,
-    /// The digest of what was sent, without sensitive values.
+    /// The digest of what was sent, without sensitive values. Empty until a write is recorded, and after a recovery.
     pub(crate) sent: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) ignore: Vec<FieldPath>,
@@ -60,6 +61,27 @@ pub(crate) struct Order {
 }
 
 impl Order {
+    /// The place in the graph of each object.
+    pub(crate) fn all(graph: &Graph, objects: &[Object]) -> Vec<Self> {
+        let mut orders = vec![Self::default(); objects.len()];
+        for node in 0..graph.node_count() {
+            for (dependency, _) in graph.dependencies(node) {
+                match (graph.gate(node), graph.gate(dependency)) {
+                    (Some(gate), _) => orders[dependency].before.push(gate.into()),
+                    (_, Some(gate)) => orders[node].after.push(gate.into()),
+                    // Its own Namespace goes without saying.
+                    _ if objects[dependency].id == ObjectId::of_namespace(&objects[node].id.namespace) => {}
+                    _ => orders[node].after.push(Self::key(&objects[dependency].id)),
+                }
+            }
+        }
+        for order in &mut orders {
+            order.after.sort();
+            order.before.sort();
+        }
+        orders
+    }
+
     pub(crate) fn key(id: &ObjectId) -> String {
         format!("{}/{}/{}/{}", id.group, id.kind, id.namespace, id.name)
     }
@@ -74,6 +96,11 @@ fn is_false(flag: &bool) -> bool {
 }
 
 impl Entry {
+    /// Whether a write to the object was begun and its result is not recorded.
+    pub fn is_pending(&self) -> bool {
+        self.pending
+    }
+
     /// Records that `subject` is about to be created.
     pub(crate) fn intent(subject: &Subject, resource: &str) -> Self {
         Self {

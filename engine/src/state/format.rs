@@ -7,6 +7,9 @@ use crate::manifest::ObjectId;
 
 const FORMAT_VERSION: u64 = 1;
 
+/// Many times what 50,000 objects take.
+pub(super) const MAX_STATE_BYTES: usize = 1024 * 1024 * 1024;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Header {
@@ -51,6 +54,9 @@ impl State {
     /// `place` says where the bytes came from, for errors.
     pub(crate) fn decode(bytes: &[u8], place: &str) -> Result<Self, StateError> {
         let torn = |cause: String| StateError::Torn { place: place.into(), cause };
+        if bytes.len() > MAX_STATE_BYTES {
+            return Err(torn("it is larger than 1 GiB".into()));
+        }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let stored = match serde_json::from_slice::<Version1<Stored<ObjectId, Entry>>>(bytes) {
             Ok(stored) if stored.format_version == FORMAT_VERSION => stored,

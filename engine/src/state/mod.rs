@@ -1,8 +1,8 @@
 //! The inventory of a stack: what keelson has applied, and therefore may delete.
 
+mod edit;
 mod entry;
 mod error;
-mod file;
 mod format;
 mod store;
 
@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::observe::{Recovery, find_unrecorded, recover};
 pub use entry::Entry;
 pub(crate) use entry::Order;
 pub use error::StateError;
@@ -67,6 +68,10 @@ impl ClusterIdentity {
             _ => self.server == other.server,
         }
     }
+
+    fn is_provably_not(&self, other: &Self) -> bool {
+        self.uid.is_some() && other.uid.is_some() && self.uid != other.uid
+    }
 }
 
 impl std::fmt::Display for ClusterIdentity {
@@ -77,6 +82,18 @@ impl std::fmt::Display for ClusterIdentity {
 }
 
 impl State {
+    pub fn entries(&self) -> impl Iterator<Item = (&ObjectId, &Entry)> {
+        self.entries.iter()
+    }
+
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    pub fn last_run(&self) -> Option<&LastRun> {
+        self.last_run.as_ref()
+    }
+
     /// A state that has never been written.
     pub(crate) fn new(stack: &str, cluster: ClusterIdentity) -> Self {
         let lineage = hex(&fastrand::u128(..).to_be_bytes());

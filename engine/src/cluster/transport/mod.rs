@@ -75,6 +75,10 @@ impl Transport {
         Ok(Self { shared: Arc::new(shared), in_flight: Arc::new(in_flight) })
     }
 
+    pub(super) fn with_own_limit(&self) -> Self {
+        Self { shared: self.shared.clone(), in_flight: Arc::new(Semaphore::new(2)) }
+    }
+
     pub(super) async fn send(&self, request: &Request) -> Result<Response, Failure> {
         self.retrying(|client| async move {
             let (head, body) = self.open(&client, request, self.shared.compress).await?.into_parts();

@@ -82,7 +82,7 @@ struct Planner<'a> {
 impl Planner<'_> {
     async fn run(
         cluster: &Cluster,
-        Bearings { discovery, state }: Bearings,
+        Bearings { discovery, state, state_namespace }: Bearings,
         mut resolved: Resolved,
         destroyed: Option<Resolved>,
         options: &PlanOptions,
@@ -116,7 +116,8 @@ impl Planner<'_> {
         for (leaving, observed) in leaving {
             removals.add(leaving, observed, &resolved.manager, occasion)?;
         }
-        removals.spare_containers(planner.staying());
+        let shelved = state_namespace.map(|namespace| ObjectId::new("", "ConfigMap", &namespace, ""));
+        removals.spare_containers(planner.staying().chain(shelved.iter().map(|state| (state, "configmaps"))));
         let mut decisions = planner.decide_all(observed, &removals).await?;
         planner.settle_refusals(&mut decisions);
         planner.guard_deletions(&mut decisions, &mut removals).await?;

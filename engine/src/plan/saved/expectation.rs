@@ -66,13 +66,18 @@ impl Expectation {
 }
 
 /// Each way in which `fresh` is not the plan that had `changes` and `expected`.
-pub(super) fn differences(changes: &[Change], expected: &[Expectation], fresh: &Plan) -> Result<Vec<String>, Failure> {
+pub(super) fn differences(
+    changes: &[Change],
+    expected: &[Expectation],
+    fresh: &Plan,
+    excused: Option<&ObjectId>,
+) -> Result<Vec<String>, Failure> {
     let found = Expectation::all(fresh)?;
     let [expected, found] = [expected, &found].map(|all| all.iter().map(|it| (&it.id, it)).collect::<HashMap<_, _>>());
     let [then, now] =
         [changes, fresh.changes()].map(|all| all.iter().map(|it| (&it.id, it)).collect::<HashMap<_, _>>());
     let mut moved: Vec<_> = fresh.errors().iter().map(|error| error.message.clone()).collect();
-    for id in then.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+    for id in then.keys().chain(now.keys()).filter(|id| Some(**id) != excused).collect::<BTreeSet<_>>() {
         let in_cluster = expected.get(id).zip(found.get(id)).and_then(|(expected, found)| expected.moved_to(found));
         let what = in_cluster.or_else(|| match (then.get(id), now.get(id)) {
             (Some(then), Some(now)) => compare(then, now),

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Change, Consent, Plan, PlanOptions, Work, plan, plan_destroy};
+use super::{Action, Change, Consent, Plan, PlanOptions, Work, plan, plan_destroy};
 use crate::{
     Error,
     cluster::Cluster,
@@ -164,7 +164,12 @@ impl SavedPlan {
             false => plan(cluster, desired, store, &options).await?,
         };
         let moved = match (self.state, fresh.state.version()) {
-            (then, now) if then == now => differences(&changes, &expectations, &fresh)?,
+            (then, now) if then == now => {
+                // Taking the lock has made the state's Namespace, if the plan was to.
+                let made = store.namespace().map(ObjectId::of_namespace);
+                let made = made.filter(|id| changes.iter().any(|it| it.id == *id && it.action == Action::Create));
+                differences(&changes, &expectations, &fresh, made.as_ref())?
+            }
             (Some((lineage, then)), Some((same, now))) if lineage == same => {
                 vec![format!("the state has been written since: its serial was {then} and is {now}")]
             }

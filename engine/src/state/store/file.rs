@@ -7,6 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::Rival;
+use crate::state::format::MAX_STATE_BYTES;
+
 fn sibling(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
     name.push(suffix);
@@ -18,9 +21,10 @@ fn folder(path: &Path) -> &Path {
 }
 
 pub(super) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match fs::read(path) {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_STATE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        read => read.map(|_| Some(bytes)),
     }
 }
 
@@ -31,8 +35,7 @@ pub(super) struct FileLock {
 }
 
 impl FileLock {
-    /// The inner error describes whoever holds the lock.
-    pub(super) fn try_acquire(path: &Path, holder: &str) -> io::Result<Result<Self, String>> {
+    pub(super) fn try_acquire(path: &Path, holder: &str) -> io::Result<Result<Self, Rival>> {
         fs::create_dir_all(folder(path))?;
         // Through a symbolic link, a rename would replace the link and not the state.
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
@@ -47,25 +50,28 @@ impl FileLock {
             Err(TryLockError::WouldBlock) => {
                 let mut other = String::new();
                 file.read_to_string(&mut other)?;
-                Ok(Err(if other.is_empty() { "another run".into() } else { other }))
+                Ok(Err(Rival {
+                    description: if other.is_empty() { "another run".into() } else { other },
+                    is_alive: true,
+                }))
             }
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
 
-    /// The first write keeps what was there as `<file>.backup`.
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    /// The first write keeps what was there as `<file>.backup`. `None` removes the state.
+    pub(super) fn replace(&mut self, bytes: Option<&[u8]>) -> io::Result<()> {
         if !self.backed_up {
             if let Some(previous) = read(&self.path)? {
-                self.replace(&sibling(&self.path, ".backup"), &previous)?;
+                self.put(&sibling(&self.path, ".backup"), &previous)?;
             }
             self.backed_up = true;
         }
-        self.replace(&self.path, bytes)
+        bytes.map_or_else(|| fs::remove_file(&self.path), |bytes| self.put(&self.path, bytes))
     }
 
     /// The temporary name is fixed, which is safe under the lock, so that kills leave no heap of files.
-    fn replace(&self, target: &Path, bytes: &[u8]) -> io::Result<()> {
+    fn put(&self, target: &Path, bytes: &[u8]) -> io::Result<()> {
         let temporary = sibling(&self.path, ".tmp");
         let written =
             File::create(&temporary).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));

@@ -1,0 +1,62 @@
+//! Changing a state by hand. Nothing here touches the stack's objects.
+
+use super::{Lock, State, StateError};
+use crate::{
+    Error,
+    manifest::{Diagnostic, Diagnostics, ObjectId, ObjectSelector},
+};
+
+impl State {
+    /// The one object that `selector` names.
+    pub fn find(&self, selector: &ObjectSelector) -> Result<&ObjectId, Diagnostics> {
+        let found: Vec<_> = self.entries.keys().filter(|id| selector.covers(id)).collect();
+        match found[..] {
+            [id] => Ok(id),
+            [] => Err(Diagnostic::new(format!("the state has no {selector}")).into()),
+            _ => {
+                let names: Vec<_> = found.iter().map(|id| ObjectSelector::exactly(id).to_string()).collect();
+                Err(Diagnostic::new(format!("{selector} could be {}", names.join(" or ")))
+                    .help("name one of them")
+                    .into())
+            }
+        }
+    }
+}
+
+impl Lock {
+    /// Drops objects from the state and leaves them in the cluster. If one is not found, none is dropped.
+    pub async fn forget(&self, stack: &str, objects: &[ObjectSelector]) -> Result<Vec<ObjectId>, Error> {
+        let mut state = self.store().require(stack).await?;
+        let ids: Vec<_> = objects.iter().map(|selector| state.find(selector).cloned()).collect::<Result<_, _>>()?;
+        state.entries.retain(|id, _| !ids.contains(id));
+        state.serial += 1;
+        self.write(&state.encode()).await?;
+        Ok(ids)
+    }
+
+    /// Moves the state to where `destination` locks. If that is cut short, doing it again finishes it.
+    pub async fn move_to(&self, stack: &str, destination: &Lock) -> Result<(), Error> {
+        let state = self.store().require(stack).await?;
+        match destination.store().read().await? {
+            Some(there) if there == state => {}
+            Some(there) if !there.entries.is_empty() || there.stack != stack => {
+                return Err(StateError::Occupied { place: destination.store().to_string() }.into());
+            }
+            _ => destination.write(&state.encode()).await?,
+        }
+        Ok(self.remove().await?)
+    }
+}
+
+impl super::Store {
+    /// The state of `stack`, which must exist.
+    pub async fn require(&self, stack: &str) -> Result<State, StateError> {
+        match self.read().await? {
+            Some(state) if state.stack == stack => Ok(state),
+            Some(state) => {
+                Err(StateError::OtherStack { place: self.to_string(), found: state.stack, expected: stack.into() })
+            }
+            None => Err(StateError::Missing { place: self.to_string() }),
+        }
+    }
+}

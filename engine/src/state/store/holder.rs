@@ -1,0 +1,40 @@
+//! Who holds a lock.
+
+use std::{env, fs, path::Path, process};
+
+use crate::fields::hex;
+
+pub(super) struct Holder {
+    /// Unique to this run.
+    pub(super) id: String,
+    pub(super) description: String,
+    /// Lets a later run on the same machine see at once that this one has died. Empty where that cannot be told.
+    pub(super) process: String,
+}
+
+/// Within it, a process id means the same process to everyone.
+fn process_table() -> Option<String> {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
+    Some(format!("{}/{}/{}", boot.trim(), namespace.display(), rustix::process::getuid().as_raw()))
+}
+
+impl Holder {
+    pub(super) fn this_run() -> Self {
+        let user = env::var("USER").map(|user| user + "@").unwrap_or_default();
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let since = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
+        Self {
+            id: hex(&fastrand::u128(..).to_be_bytes()),
+            description: format!("{user}{host} (pid {}) since {since}", process::id()),
+            process: process_table().map(|table| format!("{table}/{}", process::id())).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn is_known_dead(process: &str) -> bool {
+        let Some((table, pid)) = process.rsplit_once('/') else { return false };
+        process_table().is_some_and(|ours| ours == table)
+            && pid.parse::<u32>().is_ok()
+            && !Path::new("/proc").join(pid).exists()
+    }
+}

@@ -1,0 +1,250 @@
+//! The lock of a cluster state: a Lease that its holder renews, and that anyone may take once that stops.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::{sync::watch, task::JoinSet, time};
+
+use super::{Holder, Rival, Shelf, Trouble};
+use crate::{
+    cluster::{Failure, Mode, Resource},
+    fields::manager_of,
+    manifest::{Json, kinds::Scope},
+};
+
+const DURATION: Duration = Duration::from_secs(25);
+const RENEWAL: Duration = Duration::from_secs(2);
+/// A holder stops writing well before anyone else may start.
+const TRUSTED: Duration = Duration::from_secs(20);
+const ATTEMPT: Duration = Duration::from_secs(4);
+
+const DESCRIPTION: &str = "keelson/holder";
+const PROCESS: &str = "keelson/process";
+
+fn leases() -> Resource {
+    Resource::new("coordination.k8s.io/v1", "Lease", "leases", Scope::Namespaced)
+}
+
+fn now() -> String {
+    format!("{:.6}", Timestamp::now())
+}
+
+fn describe(lease: &Value) -> String {
+    lease.annotation(DESCRIPTION).unwrap_or(lease.text("spec.holderIdentity")).into()
+}
+
+impl Shelf {
+    async fn lease(&self) -> Result<Option<Value>, Failure> {
+        self.cluster.get(leases().named(&self.namespace, &self.name())).await
+    }
+
+    async fn put_lease(&self, lease: &Value) -> Result<Value, Failure> {
+        let updated =
+            self.cluster.update(leases().named(&self.namespace, &self.name()), Self::MANAGER, lease, Mode::Write).await;
+        updated.map(|reply| reply.object)
+    }
+
+    async fn delete_lease(&self, lease: &Value, options: Value) -> Result<(), Failure> {
+        self.cluster.delete(leases().named(&self.namespace, &self.name()), lease.uid(), options).await.map(drop)
+    }
+
+    /// Under the stack's own manager, so that a stack which declares this Namespace need not adopt it.
+    async fn create_namespace(&self) -> Result<(), Failure> {
+        let metadata =
+            json!({"name": self.namespace, "resourceVersion": "1", "annotations": {Self::LABEL: self.stack}});
+        let (namespace, manager) =
+            (json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}), manager_of(&self.stack));
+        match self
+            .cluster
+            .apply(Resource::namespaces().named("", &self.namespace), &manager, &namespace, Mode::Write)
+            .await
+        {
+            Err(failure) if !failure.is_conflict() => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// How long ago the Lease was last written, by the server's clock alone: ours and its holder's may be wrong.
+    async fn age_of(&self, lease: &Value) -> Option<Duration> {
+        let probe = json!({"metadata": {"generateName": "keelson-clock-"}});
+        let made = self.cluster.create(&leases(), &self.namespace, Self::MANAGER, &probe, Mode::DryRun).await.ok()?;
+        let now: Timestamp = made.object.text("metadata.creationTimestamp").parse().ok()?;
+        let written: Timestamp =
+            lease.items("metadata.managedFields").iter().filter_map(|it| it.text("time").parse().ok()).max()?;
+        now.duration_since(written).try_into().ok()
+    }
+}
+
+/// What a run that wants the lock has seen of its holder.
+#[derive(Default)]
+pub(super) struct Contender {
+    /// The Lease's resourceVersion, and when it lapses if that stays.
+    seen: Option<(String, Instant)>,
+    has_seen_renewal: bool,
+}
+
+impl Contender {
+    pub(super) async fn try_acquire(&mut self, shelf: &Shelf, us: &Holder) -> Result<Result<Lease, Rival>, Trouble> {
+        let mut wanted = json!({
+            "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+            "metadata": {"name": shelf.name(), "labels": {Shelf::LABEL: shelf.stack}, "annotations": {DESCRIPTION: us.description, PROCESS: us.process}},
+            "spec": {"holderIdentity": us.id, "leaseDurationSeconds": DURATION.as_secs(), "acquireTime": now()},
+        });
+        let mut namespace_is_there = false;
+        loop {
+            let current = shelf.lease().await?;
+            // It is ours already if the reply to an earlier attempt was lost.
+            if let Some(lease) = current.as_ref().filter(|lease| lease.text("spec.holderIdentity") != us.id)
+                && !self.has_lapsed(shelf, lease).await
+            {
+                return Ok(Err(Rival { description: describe(lease), is_alive: self.has_seen_renewal }));
+            }
+            wanted["spec"]["renewTime"] = now().into();
+            wanted["metadata"]["resourceVersion"] = current.as_ref().map_or("", Json::resource_version).into();
+            let sent = Instant::now();
+            let written = match current {
+                Some(_) => shelf.put_lease(&wanted).await,
+                None => shelf
+                    .cluster
+                    .create(&leases(), &shelf.namespace, Shelf::MANAGER, &wanted, Mode::Write)
+                    .await
+                    .map(|it| it.object),
+            };
+            match written {
+                Ok(lease) if sent.elapsed() < TRUSTED / 2 => return Ok(Ok(Lease::keep(shelf.clone(), lease, sent))),
+                Ok(_) => {}
+                Err(failure) if failure.is_missing_namespace() && !namespace_is_there => {
+                    shelf.create_namespace().await?;
+                    namespace_is_there = true;
+                }
+                Err(failure) if failure.is_conflict() => time::sleep(Duration::from_millis(50)).await,
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+    }
+
+    async fn has_lapsed(&mut self, shelf: &Shelf, lease: &Value) -> bool {
+        if lease.text("spec.holderIdentity").is_empty()
+            || Holder::is_known_dead(lease.annotation(PROCESS).unwrap_or_default())
+        {
+            return true;
+        }
+        let lapses = match self.seen.take() {
+            Some((version, lapses)) if version == lease.resource_version() => lapses,
+            Some(_) => {
+                self.has_seen_renewal = true;
+                Instant::now() + DURATION
+            }
+            // The server's times are in whole seconds.
+            None => {
+                let age = shelf.age_of(lease).await.unwrap_or_default().saturating_sub(Duration::from_secs(1));
+                Instant::now() + DURATION.saturating_sub(age)
+            }
+        };
+        self.seen = Some((lease.resource_version().into(), lapses));
+        Instant::now() >= lapses
+    }
+}
+
+#[derive(Clone)]
+enum Standing {
+    TrustedUntil(Instant),
+    Taken(String),
+}
+
+pub(super) struct Lease {
+    shelf: Shelf,
+    id: String,
+    standing: watch::Receiver<Standing>,
+    /// Dropping it ends the renewals.
+    renewer: JoinSet<()>,
+}
+
+impl Lease {
+    fn keep(shelf: Shelf, lease: Value, sent: Instant) -> Self {
+        let (sender, standing) = watch::channel(Standing::TrustedUntil(sent + TRUSTED));
+        let (id, mut renewer) = (lease.text("spec.holderIdentity").to_owned(), JoinSet::new());
+        renewer.spawn(renew(Shelf { cluster: shelf.cluster.priority_lane(), ..shelf.clone() }, lease, sender));
+        Self { shelf, id, standing, renewer }
+    }
+
+    pub(super) fn shelf(&self) -> &Shelf {
+        &self.shelf
+    }
+
+    /// The clock is read on every poll, so a process that wakes from a suspension notices before it does anything else.
+    pub(super) async fn lost(&self) -> String {
+        let mut standing = self.standing.clone();
+        loop {
+            let until = match standing.borrow_and_update().clone() {
+                Standing::Taken(cause) => return cause,
+                Standing::TrustedUntil(until) if until <= Instant::now() => {
+                    return format!("it could not be renewed for {TRUSTED:?}");
+                }
+                Standing::TrustedUntil(until) => until,
+            };
+            let mut news = pin!(time::timeout_at(until.into(), standing.changed()));
+            poll_fn(
+                |context| if until <= Instant::now() { Poll::Ready(()) } else { news.as_mut().poll(context).map(drop) },
+            )
+            .await;
+        }
+    }
+
+    /// If this fails, the Lease lapses.
+    pub(super) async fn release(mut self) {
+        self.renewer.shutdown().await;
+        let release = async {
+            while let Ok(Some(lease)) = self.shelf.lease().await {
+                let unchanged = json!({"preconditions": {"resourceVersion": lease.resource_version()}});
+                let is_ours = lease.text("spec.holderIdentity") == self.id;
+                if !is_ours
+                    || !self.shelf.delete_lease(&lease, unchanged).await.is_err_and(|failure| failure.is_conflict())
+                {
+                    break;
+                }
+            }
+        };
+        let _ = time::timeout(2 * ATTEMPT, release).await;
+    }
+}
+
+async fn renew(shelf: Shelf, mut lease: Value, standing: watch::Sender<Standing>) {
+    let id = lease.text("spec.holderIdentity").to_owned();
+    let mut pause = RENEWAL;
+    loop {
+        time::sleep(pause).await;
+        pause = RENEWAL / 10;
+        let sent = Instant::now();
+        lease["spec"]["renewTime"] = now().into();
+        match time::timeout(ATTEMPT, shelf.put_lease(&lease)).await {
+            Ok(Ok(renewed)) => {
+                (lease, pause) = (renewed, RENEWAL);
+                standing.send_replace(Standing::TrustedUntil(sent + TRUSTED));
+            }
+            Ok(Err(Failure::Refused(_))) => match time::timeout(ATTEMPT, shelf.lease()).await {
+                Ok(Ok(Some(current))) if current.text("spec.holderIdentity") == id => lease = current,
+                Ok(Ok(other)) => {
+                    let cause = other
+                        .map_or("it was removed".into(), |lease| format!("it is now held by {}", describe(&lease)));
+                    standing.send_replace(Standing::Taken(cause));
+                    return;
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+}
+
+pub(super) async fn break_open(shelf: &Shelf) -> Result<Option<String>, Trouble> {
+    let Some(lease) = shelf.lease().await? else { return Ok(None) };
+    shelf.delete_lease(&lease, json!({})).await?;
+    Ok(Some(describe(&lease)))
+}

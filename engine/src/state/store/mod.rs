@@ -1,0 +1,263 @@
+//! Where a state is kept, and the lock that a run needs to write it.
+
+mod chunks;
+mod file;
+mod holder;
+mod lease;
+
+use std::{
+    fmt,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::Mutex;
+
+use super::{ClusterIdentity, State, StateError};
+use crate::{
+    cluster::{Cluster, Failure},
+    manifest::Diagnostics,
+    stack::check_namespace,
+};
+use chunks::{Chunks, Fence};
+use file::FileLock;
+use holder::Holder;
+use lease::{Contender, Lease};
+
+const LOCK_POLL: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+pub struct Store {
+    medium: Medium,
+    throwaway_cluster: bool,
+}
+
+#[derive(Clone)]
+enum Medium {
+    File(PathBuf),
+    Cluster(Shelf),
+}
+
+/// A stack's place in a namespace.
+#[derive(Clone)]
+struct Shelf {
+    cluster: Cluster,
+    namespace: String,
+    stack: String,
+}
+
+impl Shelf {
+    /// The manager of the state's own objects, which are not part of the stack.
+    const MANAGER: &str = "keelson-state";
+    const LABEL: &str = "keelson/state";
+
+    /// Of both the ConfigMap and the Lease.
+    fn name(&self) -> String {
+        format!("keelson-{}", self.stack)
+    }
+}
+
+/// What went wrong in a medium, before it is known whether that was a read or a write.
+enum Trouble {
+    Access(String),
+    Torn(String),
+    /// Someone else has the lock, or has written the state.
+    Overtaken(String),
+}
+
+impl From<Failure> for Trouble {
+    fn from(failure: Failure) -> Self {
+        Self::Access(failure.to_string())
+    }
+}
+
+impl From<std::io::Error> for Trouble {
+    fn from(error: std::io::Error) -> Self {
+        Self::Access(error.to_string())
+    }
+}
+
+/// Whoever has the lock that we want.
+struct Rival {
+    description: String,
+    /// If it has not been seen to be, its lock is about to lapse, and is worth waiting for.
+    is_alive: bool,
+}
+
+impl Store {
+    /// The namespace of a cluster state that names none.
+    pub const DEFAULT_NAMESPACE: &str = "keelson-system";
+
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { medium: Medium::File(path.into()), throwaway_cluster: false }
+    }
+
+    /// ConfigMaps in `namespace`, which is created when the state is first locked.
+    pub fn cluster(cluster: &Cluster, namespace: &str, stack: &str) -> Result<Self, Diagnostics> {
+        check_namespace(namespace)?;
+        let shelf = Shelf { cluster: cluster.priority_lane(), namespace: namespace.into(), stack: stack.into() };
+        Ok(Self { medium: Medium::Cluster(shelf), throwaway_cluster: false })
+    }
+
+    /// For a cluster that is destroyed and made anew: the state of an earlier one is superseded, not refused.
+    pub fn of_throwaway_cluster(self) -> Self {
+        Self { throwaway_cluster: true, ..self }
+    }
+
+    /// The namespace that holds the state, if one does.
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        match &self.medium {
+            Medium::File(_) => None,
+            Medium::Cluster(shelf) => Some(&shelf.namespace),
+        }
+    }
+
+    /// `None` only if there is provably no state.
+    pub async fn read(&self) -> Result<Option<State>, StateError> {
+        let place = self.to_string();
+        let bytes = match &self.medium {
+            Medium::File(path) => file::read(path).map_err(Trouble::from),
+            Medium::Cluster(shelf) => Chunks(shelf).read().await,
+        };
+        match bytes {
+            Ok(bytes) => bytes.map(|bytes| State::decode(&bytes, &place)).transpose(),
+            Err(Trouble::Torn(cause)) => Err(StateError::Torn { place, cause }),
+            Err(Trouble::Access(cause) | Trouble::Overtaken(cause)) => Err(StateError::Unreadable { place, cause }),
+        }
+    }
+
+    /// The state to go on from, given what was read.
+    pub(crate) fn accept(
+        &self,
+        read: Option<State>,
+        stack: &str,
+        cluster: ClusterIdentity,
+    ) -> Result<State, StateError> {
+        let place = self.to_string();
+        match read {
+            Some(state) if state.stack != stack => {
+                Err(StateError::OtherStack { place, found: state.stack, expected: stack.into() })
+            }
+            // A state that lives in this cluster is reached by many addresses, which therefore prove nothing.
+            Some(mut state)
+                if state.cluster.is(&cluster)
+                    || (self.namespace().is_some() && !state.cluster.is_provably_not(&cluster)) =>
+            {
+                state.cluster = ClusterIdentity { uid: cluster.uid.or(state.cluster.uid), server: cluster.server };
+                Ok(state)
+            }
+            Some(state) if !state.entries.is_empty() && !self.throwaway_cluster => {
+                Err(StateError::OtherCluster { place, found: state.cluster.to_string(), expected: cluster.to_string() })
+            }
+            _ => Ok(State::new(stack, cluster)),
+        }
+    }
+
+    /// Waits up to `patience` for a living holder, and for a dead one until its lock lapses. `on_wait` is told once
+    /// who the holder is.
+    pub async fn lock(&self, patience: Duration, on_wait: impl FnOnce(&str)) -> Result<Lock, StateError> {
+        let (started, us, mut on_wait) = (Instant::now(), Holder::this_run(), Some(on_wait));
+        let mut contender = Contender::default();
+        loop {
+            let rival = match self.try_lock(&us, &mut contender).await.map_err(|trouble| self.unwritable(trouble))? {
+                Ok(held) => return Ok(Lock { store: self.clone(), held }),
+                Err(rival) => rival,
+            };
+            if rival.is_alive && started.elapsed() >= patience {
+                return Err(StateError::Locked { place: self.to_string(), holder: rival.description });
+            }
+            on_wait.take().into_iter().for_each(|tell| tell(&rival.description));
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+
+    async fn try_lock(&self, us: &Holder, contender: &mut Contender) -> Result<Result<Held, Rival>, Trouble> {
+        Ok(match &self.medium {
+            Medium::File(path) => FileLock::try_acquire(path, &us.description)?.map(|lock| Held::File(lock.into())),
+            Medium::Cluster(shelf) => match contender.try_acquire(shelf, us).await? {
+                Ok(lease) => Ok(Held::Cluster(lease, Chunks(shelf).fence(&us.id).await?.into())),
+                Err(rival) => Err(rival),
+            },
+        })
+    }
+
+    /// Takes the lock away from its holder, which then stops writing. Returns who that was. A file's lock ends with
+    /// its holder's process, and cannot be taken.
+    pub async fn unlock(&self) -> Result<Option<String>, StateError> {
+        match &self.medium {
+            Medium::File(path) if !path.exists() => Ok(None),
+            Medium::File(_) => self.lock(Duration::ZERO, |_| {}).await.map(|_| None),
+            Medium::Cluster(shelf) => lease::break_open(shelf).await.map_err(|trouble| self.unwritable(trouble)),
+        }
+    }
+
+    fn unwritable(&self, trouble: Trouble) -> StateError {
+        let place = self.to_string();
+        match trouble {
+            Trouble::Overtaken(cause) => StateError::LockLost { place, cause },
+            Trouble::Access(cause) | Trouble::Torn(cause) => StateError::Unwritable { place, cause },
+        }
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.medium {
+            Medium::File(path) => path.display().fmt(f),
+            Medium::Cluster(shelf) => write!(f, "ConfigMap {}/{}", shelf.namespace, shelf.name()),
+        }
+    }
+}
+
+/// The right to write one state. One that is dropped and not released lapses by itself.
+pub struct Lock {
+    store: Store,
+    held: Held,
+}
+
+enum Held {
+    File(Mutex<FileLock>),
+    Cluster(Lease, Mutex<Fence>),
+}
+
+impl Lock {
+    pub async fn release(self) {
+        if let Held::Cluster(lease, _) = self.held {
+            lease.release().await;
+        }
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Resolves once the lock can no longer be relied on.
+    pub(crate) async fn lost(&self) -> StateError {
+        match &self.held {
+            Held::File(_) => std::future::pending().await,
+            Held::Cluster(lease, _) => self.store.unwritable(Trouble::Overtaken(lease.lost().await)),
+        }
+    }
+
+    pub(crate) async fn write(&self, encoded: &[u8]) -> Result<(), StateError> {
+        self.replace(Some(encoded)).await
+    }
+
+    pub(crate) async fn remove(&self) -> Result<(), StateError> {
+        self.replace(None).await
+    }
+
+    async fn replace(&self, encoded: Option<&[u8]>) -> Result<(), StateError> {
+        let replacing = async {
+            match &self.held {
+                Held::File(file) => Ok(file.lock().await.replace(encoded)?),
+                Held::Cluster(lease, fence) => Chunks(lease.shelf()).replace(encoded, &mut *fence.lock().await).await,
+            }
+        };
+        tokio::select! {
+            biased;
+            error = self.lost() => Err(error),
+            replaced = replacing => replaced.map_err(|trouble| self.store.unwritable(trouble)),
+        }
+    }
+}
