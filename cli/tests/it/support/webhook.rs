@@ -55,7 +55,11 @@ impl Webhook {
     pub fn down(decide: impl Fn(&Value) -> Admission + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let tls = ServerConfig::builder()
+        #[expect(deprecated, reason = "ring is the one provider that the engine is built with")]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.der().clone()], key.into());
         let shared = Arc::new(Shared {
