@@ -104,6 +104,9 @@ impl Run<'_> {
         } else if failure.code() == Some(422) && follows(|reason| reason == Reason::Definition) {
             // A changed CRD has no condition that says when its new rules are in force.
             PROPAGATION / 5
+        } else if failure.is_forbidden() && matches!(self.plan.steps[node].work, Work::Replace { .. }) {
+            // A quota counts the old object until its controller has noticed the deletion.
+            PROPAGATION
         } else if matches!(failure.code(), Some(403 | 404)) && follows(|_| true) {
             PROPAGATION / 3
         } else {
@@ -155,7 +158,7 @@ impl Run<'_> {
             let attempt = async {
                 let prepared = match takeover.is_needed() {
                     true => {
-                        let prepared = takeover.prepare(&live, &subject.rules);
+                        let prepared = takeover.prepare(&live, subject.body(), &subject.rules);
                         Some(self.cluster.update(seen.resource().at(id), manager, &prepared, Mode::Write).await?.object)
                     }
                     false => None,

@@ -15,7 +15,7 @@ enum Keying {
 /// The keys of one object's lists. `managedFields` reveals them for any kind, so no schema has to be read.
 pub(crate) struct Lists {
     revealed: HashMap<Vec<String>, Keying>,
-    built_in: bool,
+    pub(super) built_in: bool,
 }
 
 /// The field names of a path, which are the same for every item of every list on the way.
@@ -45,6 +45,23 @@ impl Lists {
             Keying::Keys(keys) => keyed_by(keys, items),
             Keying::Set => distinct(items.iter().cloned().map(Step::Member).collect()),
         }
+    }
+
+    /// The same for a manifest's items, which may leave out keys that the server defaults. `live` shows those.
+    pub(crate) fn declared_steps(&self, path: &FieldPath, declared: &[Value], live: &[Value]) -> Option<Vec<Step>> {
+        self.merged_steps(path, declared).or_else(|| {
+            let Keying::Keys(keys) = self.revealed.get(&names(path.steps()))? else { return None };
+            let given = |item: &Value| {
+                Step::Key(keys.iter().filter_map(|key| Some((key.clone(), item.get(key)?.clone()))).collect())
+            };
+            let partial: Vec<_> = declared.iter().map(given).collect();
+            let stored = keyed_by(keys, live)?;
+            let complete = |(item, step): (&Value, &Step)| {
+                let fits = |it: &&Step| !partial.contains(it) && it.position(std::slice::from_ref(item)).is_some();
+                stored.iter().find(|it| *it == step).or_else(|| stored.iter().find(fits)).unwrap_or(step).clone()
+            };
+            distinct(declared.iter().zip(&partial).map(complete).collect())
+        })
     }
 
     /// A step for each item, if anything identifies them: then a change reads better than it does by index.

@@ -45,13 +45,16 @@ pub(crate) struct Owned {
     /// Not even a digest of these is kept: a short secret can be guessed from one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) sensitive: Vec<StoredPath>,
+    /// Where the server stored something other than what we sent, the start of the digest of what we sent.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    respelled: BTreeMap<StoredPath, String>,
     /// Our items of each keyed list, in order.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) order: BTreeMap<StoredPath, Vec<Value>>,
 }
 
 impl Owned {
-    pub(crate) fn of(live: &Value, owners: &Owners, mask: &Mask, rules: &Rules) -> Self {
+    pub(crate) fn of(sent: &Value, live: &Value, owners: &Owners, mask: &Mask, rules: &Rules) -> Self {
         let mut owned = Self::default();
         let lists = Lists::new(rules.id, [owners]);
         let content = without_ignored(live, rules, &lists);
@@ -61,6 +64,9 @@ impl Owned {
                 owned.sensitive.push(StoredPath::new(leaf));
             } else {
                 owned.set(leaf, leaf.get(&content).unwrap_or(&Value::Null));
+                if let Some((sent, _)) = leaf.get(sent).zip(leaf.get(live)).filter(|(sent, stored)| sent != stored) {
+                    owned.respelled.insert(StoredPath::new(leaf), short_digest(sent));
+                }
             }
         }
         owned.sensitive.sort();
@@ -80,6 +86,20 @@ impl Owned {
             self.digests.insert(StoredPath::new(path), digest(value));
         } else {
             self.values.insert(StoredPath::new(path), value.clone());
+        }
+    }
+
+    /// Gives the values of `body` that have changed on neither side the form that the server gave them last time.
+    pub(crate) fn respell(&self, body: &mut Value, live: &Value) {
+        for (key, sent) in &self.respelled {
+            let path = key.parse();
+            let is_as_stored =
+                |value: &&Value| self.values.get(key) == Some(value) || self.digests.get(key) == Some(&digest(value));
+            if let Some(stored) = path.get(live).filter(is_as_stored)
+                && path.get(body).is_some_and(|value| short_digest(value) == *sent)
+            {
+                path.set(body, stored.clone());
+            }
         }
     }
 
@@ -108,6 +128,10 @@ pub(super) fn without_ignored<'a>(live: &'a Value, rules: &Rules, lists: &Lists)
 pub(super) fn is_account_alias(path: &FieldPath, rules: &Rules) -> bool {
     path.ends_with_field("serviceAccount")
         && kinds::pod_spec(rules.id).is_some_and(|pod| pod.split('.').count() + 1 == path.steps().len())
+}
+
+fn short_digest(value: &Value) -> String {
+    digest(value).chars().take(16).collect()
 }
 
 /// Stops counting at the limit, since a value may be megabytes.

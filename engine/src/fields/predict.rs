@@ -8,13 +8,19 @@ use crate::manifest::{FieldPath, Step};
 /// What a live value may have beyond the declared one and still say the same.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extras {
+    /// Not even another spelling: the result is for the server to complete.
+    None,
     KnownDefaults,
     Any,
 }
 
-/// Fields that the server fills in inside values that are owned whole.
-const DEFAULTED: &[&str] =
-    &["apiGroup", "apiVersion", "creationTimestamp", "divisor", "kind", "protocol", "scope", "status", "volumeMode"];
+/// Fields for which the server takes an empty value as a request to choose one.
+const CHOSEN_IF_EMPTY: &[&str] =
+    &["clusterIP", "dnsPolicy", "imagePullPolicy", "nodePort", "protocol", "sessionAffinity", "targetPort"];
+
+/// Maps of built-in kinds that are not stored when they are empty.
+const PLAIN_MAPS: &[&str] =
+    &["annotations", "binaryData", "data", "labels", "limits", "matchLabels", "nodeSelector", "requests"];
 
 /// Maps under which every value is a quantity, and single quantities.
 const QUANTITIES: &[&str] = &[
@@ -68,23 +74,25 @@ impl Merge<'_> {
                     self.path.push(Step::field(key));
                     match live.get_mut(key) {
                         Some(slot) => self.merge(slot, value),
-                        None if is_zero(value) && !value.is_object() && !self.is_unowned_data() => {}
+                        None if self.is_left_out(value) => {}
                         None => drop(live.insert(key.clone(), value.clone())),
                     }
                     self.path.pop();
                 }
             }
             (Value::Array(live), Value::Array(declared))
-                if let Some(steps) = self.lists.merged_steps(&self.path, declared) =>
+                if let Some(steps) = self.lists.declared_steps(&self.path, declared, live) =>
             {
                 self.merge_items(live, &steps, declared);
             }
-            (live, _) => {
-                if !says_the_same(&self.path, declared, live, self.extras) {
-                    *live = declared.clone();
-                }
-            }
+            (live, _) if self.extras == Extras::None => *live = declared.clone(),
+            (_, _) if is_zero(declared) && self.lists.built_in && self.is_among(CHOSEN_IF_EMPTY) => {}
+            (live, _) => *live = as_stored(declared, live, self.extras, is_quantity(&self.path)),
         }
+    }
+
+    fn is_among(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.path.ends_with_field(name))
     }
 
     /// Our items take the order of the manifest, in the places that they hold among the others.
@@ -110,14 +118,62 @@ impl Merge<'_> {
     /// A map that someone owns as a leaf is atomic, unless it was merely sent empty.
     fn is_owned_whole(&self, declared_empty: bool) -> bool {
         let leaves = || self.owners.all().flat_map(|owner| &owner.leaves);
-        !declared_empty
+        (!declared_empty || self.is_among(&["nodeSelector", "selector"]))
             && leaves().any(|leaf| *leaf == self.path)
             && !leaves().any(|leaf| *leaf != self.path && self.path.covers(leaf))
     }
 
-    /// The server leaves out many zero values, but if it had left out this one, someone would own it by now.
-    fn is_unowned_data(&self) -> bool {
-        self.extras == Extras::KnownDefaults && !self.owners.all().any(|owner| owner.leaves.contains(&self.path))
+    /// Whether the server would not store this value, which the object lacks.
+    fn is_left_out(&self, value: &Value) -> bool {
+        // If someone owns the field all the same, the server has left it out before.
+        let was_left_out = || self.owners.all().any(|owner| owner.leaves.contains(&self.path));
+        match value {
+            _ if self.extras == Extras::None || !is_zero(value) => false,
+            Value::Null => !self.path.parent().ends_with_field("data"),
+            Value::Object(_) => was_left_out() || (self.lists.built_in && self.is_among(PLAIN_MAPS)),
+            Value::Array(_) if self.lists.built_in => true,
+            _ => self.extras == Extras::Any || was_left_out(),
+        }
+    }
+}
+
+/// Whether the server fills in this entry of `map`, inside a value that is owned whole.
+fn is_known_default(map: &Value, key: &str) -> bool {
+    let value = &map[key];
+    match key {
+        "apiGroup" => value == "rbac.authorization.k8s.io" || value == "",
+        "apiVersion" => value == "v1",
+        "creationTimestamp" => value.is_null(),
+        "default" => *value == map["max"],
+        "defaultRequest" => *value == map["default"] || *value == map["min"],
+        "divisor" => value == "0",
+        "expirationSeconds" => value == 3600,
+        "kind" => value == "PersistentVolumeClaim",
+        "protocol" => value == "TCP",
+        "scope" => value == "*",
+        "status" => value["phase"] == "Pending",
+        "volumeMode" => value == "Filesystem",
+        _ => false,
+    }
+}
+
+/// What the server will make of `declared`: the parts that say the same as `live` keep its spelling and defaults.
+fn as_stored(declared: &Value, live: &Value, extras: Extras, is_quantity: bool) -> Value {
+    match (declared, live) {
+        _ if same(declared, live, extras, is_quantity) => live.clone(),
+        (Value::Object(ours), Value::Object(theirs)) => {
+            let defaults = theirs.iter().filter(|(key, _)| !ours.contains_key(*key) && is_known_default(live, key));
+            let entry = |(key, value): (&String, &Value)| {
+                let is_quantity = is_quantity || QUANTITIES.contains(&&**key);
+                let stored = theirs.get(key).map(|live| as_stored(value, live, extras, is_quantity));
+                (key.clone(), stored.unwrap_or_else(|| value.clone()))
+            };
+            ours.iter().map(entry).chain(defaults.map(|(key, value)| (key.clone(), value.clone()))).collect()
+        }
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
+            ours.iter().zip(theirs).map(|(ours, theirs)| as_stored(ours, theirs, extras, is_quantity)).collect()
+        }
+        _ => declared.clone(),
     }
 }
 
@@ -134,16 +190,18 @@ fn is_zero(value: &Value) -> bool {
 
 /// Whether `live` is what the server makes of `declared`, as far as can be told without asking it.
 pub(crate) fn says_the_same(path: &FieldPath, declared: &Value, live: &Value, extras: Extras) -> bool {
-    let is_quantity =
-        path.steps().iter().any(|step| matches!(step, Step::Field(name) if QUANTITIES.contains(&&**name)));
-    same(declared, live, extras, is_quantity)
+    same(declared, live, extras, is_quantity(path))
+}
+
+fn is_quantity(path: &FieldPath) -> bool {
+    path.steps().iter().any(|step| matches!(step, Step::Field(name) if QUANTITIES.contains(&&**name)))
 }
 
 fn same(declared: &Value, live: &Value, extras: Extras, is_quantity: bool) -> bool {
     match (declared, live) {
         (Value::Object(ours), Value::Object(theirs)) => {
             let tolerated =
-                |key: &String| extras == Extras::Any || ours.contains_key(key) || DEFAULTED.contains(&&**key);
+                |key: &String| extras == Extras::Any || ours.contains_key(key) || is_known_default(live, key);
             theirs.keys().all(tolerated)
                 && ours
                     .iter()
@@ -194,7 +252,8 @@ mod tests {
             ("limits.memory", json!("1G"), json!("1Gi"), false),
             ("data.size", json!("1000m"), json!("1"), false),
             ("hostNetwork", json!(false), Value::Null, true),
-            ("subjects", json!([{"name": "a"}]), json!([{"name": "a", "apiGroup": "x"}]), true),
+            ("subjects", json!([{"name": "a"}]), json!([{"name": "a", "apiGroup": ""}]), true),
+            ("versions", json!([{"properties": {}}]), json!([{"properties": {"status": {}}}]), false),
             ("nodeSelector", json!({"a": "1"}), json!({"a": "1", "b": "2"}), false),
         ];
         for (path, declared, live, expected) in cases {

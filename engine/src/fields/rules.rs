@@ -5,12 +5,17 @@ use crate::manifest::{FieldPath, ObjectId, Step, is_keep_key};
 
 pub(crate) const STACK_LABEL: &str = "keelson/stack";
 
+/// The manager of the undeclared fields that an adoption spares. Their former managers would pass for a person's
+/// edit, for a conflict, or for a stack that still has the object.
+pub(crate) const HEIR: &str = "keelson-inherited";
+
 /// A trailing `*` matches any ending.
 const HAND_TOOLS: &[&str] = &["kubectl*", "k9s", "Mozilla", "node-fetch", "dashboard", "headlamp"];
 
 /// Managers that put whole manifests into a cluster. An adoption inherits their fields.
 const INSTALLERS: &[&str] = &[
     "keelson/*",
+    HEIR,
     "kubectl-client-side-apply",
     "kubectl-create",
     "kubectl-expose",

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Owner, Owners, Rules, STACK_LABEL, mask::last_applied, owners::to_fields_v1};
-use crate::manifest::{FieldPath, Json, Step};
+use super::{HEIR, Owner, Owners, Rules, STACK_LABEL, mask::last_applied, owners::to_fields_v1, shape};
+use crate::manifest::{FieldPath, Json, Step, kinds};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Takeover {
     /// Fields that the apply is to remove.
     pub(crate) doomed: Vec<FieldPath>,
-    /// Maps to be emptied beforehand: an apply that removes the last key of a custom resource's map turns it to null.
+    /// Maps and lists to be emptied beforehand: in a custom resource, an apply that removes the last entry turns a
+    /// map to null, and drops a list.
     pub(crate) emptied: Vec<FieldPath>,
     /// The tools that installed the object lose their claims, or nothing that they once set could ever be removed.
     pub(crate) evicts_installers: bool,
@@ -17,7 +18,11 @@ pub(crate) struct Takeover {
 
 impl Takeover {
     pub(crate) fn is_needed(&self) -> bool {
-        self.evicts_installers || !self.doomed.is_empty() || !self.emptied.is_empty()
+        self.evicts_installers || self.changes_content()
+    }
+
+    pub(crate) fn changes_content(&self) -> bool {
+        !self.doomed.is_empty() || !self.emptied.is_empty()
     }
 
     /// What the previous installers set and we do not declare. `merged` is the object with our manifest applied.
@@ -40,51 +45,90 @@ impl Takeover {
         doomed
     }
 
+    /// The lists of a custom resource that are declared empty and hold no items but ours.
+    pub(crate) fn emptied_lists(owners: &Owners, declared: &Value, rules: &Rules) -> Vec<FieldPath> {
+        let mut lists = Vec::new();
+        for leaf in owners.leaves_of(rules.manager).iter().filter(|_| kinds::is_custom(rules.id)) {
+            let items = leaf.steps().iter().enumerate().filter(|(_, step)| !matches!(step, Step::Field(_)));
+            let list = items.map(|(depth, _)| leaf.prefix(depth)).find(|list| list.get(declared).is_some_and(is_empty));
+            lists.extend(list.filter(|list| !lists.contains(list)));
+        }
+        lists.retain(|list| !rules.yields(list) && !owners.besides(rules.manager).any(|it| it.owns_within(list)));
+        lists
+    }
+
+    /// Takes along the maps and lists that would be left empty, or keeps them empty if `declared` has them.
+    pub(crate) fn without_husks(mut self, merged: &Value, declared: &Value) -> Self {
+        while !self.doomed.is_empty() {
+            let rest = self.preview(merged);
+            let is_husk = |path: &FieldPath| path.get(&rest).is_some_and(is_empty) && !self.emptied.contains(path);
+            let Some(husk) = self.doomed.iter().map(FieldPath::parent).find(is_husk) else { break };
+            if husk.get(declared).is_some() {
+                self.emptied.push(husk);
+            } else {
+                self.doomed.retain(|path| !husk.covers(path));
+                self.doomed.push(husk);
+            }
+        }
+        self
+    }
+
     /// `object` as it will be once the fields have gone, before the server's defaults come back.
     pub(crate) fn preview(&self, object: &Value) -> Value {
         let mut result = object.clone();
         for path in self.with_aliases() {
             path.remove(&mut result);
         }
-        self.empty_maps(&mut result);
+        self.clear_emptied(&mut result);
         result
     }
 
     /// `live`, with `managedFields` rewritten so that our next apply removes the doomed fields.
-    pub(crate) fn prepare(&self, live: &Value, rules: &Rules) -> Value {
+    pub(crate) fn prepare(&self, live: &Value, declared: &Value, rules: &Rules) -> Value {
         let owners = Owners::of(live);
         let doomed = self.with_aliases();
+        let body = shape(declared, live, &owners, rules);
         let mut ours = vec![FieldPath::of(&["metadata", "labels", STACK_LABEL])];
-        let mut entries = Vec::new();
+        let (mut entries, mut spared) = (Vec::new(), Vec::new());
         for (owner, entry) in owners.all().zip(live.items("metadata.managedFields")) {
             let members = owner.leaves.iter().chain(&owner.branches);
             if owner.is(rules.manager) {
                 ours.extend(members.cloned());
                 continue;
             }
-            let evicted = self.evicts_installers && owner.is_installer();
-            let (taken, rest): (Vec<_>, Vec<_>) = members.partition(|path| doomed.iter().any(|gone| gone.covers(path)));
-            let kept: Vec<_> = rest.into_iter().filter(|path| !evicted || spares(path, rules)).collect();
+            let (taken, kept): (Vec<_>, Vec<_>) = members.partition(|path| doomed.iter().any(|gone| gone.covers(path)));
             ours.extend(taken.into_iter().cloned());
-            if !kept.is_empty() {
+            if self.evicts_installers && owner.is_installer() {
+                // What we send must be ours alone, or it could never be removed.
+                spared.extend(kept.into_iter().filter(|path| spares(path, rules) && path.get(&body).is_none()));
+            } else if !kept.is_empty() {
                 let mut entry = entry.clone();
                 FieldPath::of(&["fieldsV1"]).set(&mut entry, to_fields_v1(kept));
                 entries.push(entry);
             }
         }
         ours.extend(doomed);
-        entries.push(json!({
-            "manager": rules.manager, "operation": "Apply", "apiVersion": live["apiVersion"],
-            "fieldsType": "FieldsV1", "fieldsV1": to_fields_v1(&ours),
-        }));
+        let entry = |manager: &str, fields: Value| {
+            json!({
+                "manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"],
+                "fieldsType": "FieldsV1", "fieldsV1": fields,
+            })
+        };
+        entries.extend((!spared.is_empty()).then(|| entry(HEIR, to_fields_v1(spared))));
+        entries.push(entry(rules.manager, to_fields_v1(&ours)));
         let mut prepared = live.clone();
         FieldPath::of(&["metadata", "managedFields"]).set(&mut prepared, entries.into());
-        self.empty_maps(&mut prepared);
+        self.clear_emptied(&mut prepared);
         prepared
     }
 
-    fn empty_maps(&self, object: &mut Value) {
-        self.emptied.iter().for_each(|path| path.set(object, json!({})));
+    fn clear_emptied(&self, object: &mut Value) {
+        for path in &self.emptied {
+            match path.get_mut(object) {
+                Some(Value::Object(map)) => map.clear(),
+                _ => path.set(object, json!([])),
+            }
+        }
     }
 
     /// The server refills `serviceAccountName` from its deprecated alias unless both go.
@@ -93,6 +137,10 @@ impl Takeover {
         let aliases = accounts.map(|path| path.parent().child(Step::field("serviceAccount")));
         self.doomed.iter().cloned().chain(aliases).collect()
     }
+}
+
+pub(crate) fn is_empty(value: &Value) -> bool {
+    value.as_object().is_some_and(|map| map.is_empty()) || value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// A Secret's keys may be the only copy there is, so adoption alone never removes them.

@@ -68,8 +68,7 @@ pub(super) fn suspects(
         let list =
             path.steps().iter().rposition(|step| !matches!(step, Step::Field(_))).map(|depth| path.prefix(depth));
         for place in [Some(path.clone()), Some(path.parent()), list].into_iter().flatten() {
-            let is_declared_whole =
-                matches!(place.get(body), Some(Value::Array(items)) if lists.merged_steps(&place, items).is_none());
+            let is_declared_whole = matches!(place.get(body), Some(Value::Array(items)) if lists.declared_steps(&place, items, &[]).is_none());
             if place.steps().first().is_none_or(|root| *root == Step::field("metadata")) || is_declared_whole {
                 continue;
             }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fields::{
-        Deviation, Difference, Lists, Mask, Owner, Owners, Takeover, Tool, additions, comparable, diff, expand,
+        Deviation, Difference, HEIR, Lists, Mask, Owner, Owners, Takeover, Tool, additions, comparable, diff, expand,
         replicas,
     },
     manifest::{FieldPath, Json, ObjectId},
@@ -56,6 +56,8 @@ impl Case<'_> {
         let (manager, mask) = (self.subject.rules.manager, self.mask());
         let owners_after = Owners::of(&outcome.after);
         let mut differences = self.differences(existing, &outcome.after, &owners_after);
+        // We send no new value for an ignored field, so one in the reply is a webhook's stamp.
+        differences.retain(|it| it.after.is_none() || !self.subject.rules.yields(&it.path));
         // Nothing but what has moved can differ, however a prediction may stumble over defaults.
         if let Some(moved) = moved.filter(|_| outcome.source == Source::Local) {
             differences.retain(|difference| moved.iter().any(|(_, path)| path.overlaps(&difference.path)));
@@ -75,9 +77,7 @@ impl Case<'_> {
         }
 
         let mut notes = self.left_alone(outcome, &owners_after);
-        let is_plain_dry_run = outcome.source == Source::Server
-            && outcome.takeover.doomed.is_empty()
-            && outcome.takeover.emptied.is_empty();
+        let is_plain_dry_run = outcome.source == Source::Server && !outcome.takeover.changes_content();
         let changes_ownership = moved.is_none()
             && match outcome.source {
                 Source::Server => existing.owners.leaf_set_of(manager) != owners_after.leaf_set_of(manager),
@@ -119,7 +119,7 @@ impl Case<'_> {
         change: &mut Change,
     ) {
         let consent = &self.options.consent;
-        let inherited = takeover.evicts_installers && loser.is_installer();
+        let inherited = loser.manager == HEIR || (takeover.evicts_installers && loser.is_installer());
         let orphaned = existing.scaled == Scaled::Formerly && *path == replicas();
         match self.subject.rules.tool(loser) {
             _ if inherited || orphaned => {}

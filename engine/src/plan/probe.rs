@@ -1,5 +1,7 @@
 //! The dry runs that a plan asks the server for.
 
+use std::{borrow::Cow, collections::BTreeMap};
+
 use serde_json::Value;
 
 use super::causes::{blamed_where, names_fields};
@@ -18,20 +20,28 @@ pub(crate) async fn send_apply(
     body: &Value,
     mode: Mode,
 ) -> Result<Reply, Failure> {
-    let mut pruned: Option<Value> = None;
+    send_fitted(cluster, address, manager, body, mode).await.0
+}
+
+/// Also returns what was sent last.
+async fn send_fitted<'b>(
+    cluster: &Cluster,
+    address: Address<'_>,
+    manager: &str,
+    body: &'b Value,
+    mode: Mode,
+) -> (Result<Reply, Failure>, Cow<'b, Value>) {
+    let mut sent = Cow::Borrowed(body);
     loop {
-        let sent = pruned.as_ref().unwrap_or(body);
-        let failure = match cluster.apply(address, manager, sent, mode).await {
-            Ok(reply) => return Ok(reply),
+        let failure = match cluster.apply(address, manager, &sent, mode).await {
+            Ok(reply) => return (Ok(reply), sent),
             Err(failure) => failure,
         };
-        let mut without = sent.clone();
-        let nulls = blamed_where(&failure, sent, Value::is_null);
-        let is_in_map = |path: &&FieldPath| path.parent().get(sent).is_some_and(Value::is_object);
-        if nulls.iter().filter(is_in_map).filter_map(|path| path.remove(&mut without)).count() == 0 {
-            return Err(failure);
+        let mut nulls = blamed_where(&failure, &sent, Value::is_null);
+        nulls.retain(|path| path.parent().get(&sent).is_some_and(Value::is_object));
+        if nulls.iter().filter_map(|path| path.remove(sent.to_mut())).count() == 0 {
+            return (Err(failure), sent);
         }
-        pruned = Some(without);
     }
 }
 
@@ -45,6 +55,13 @@ pub(super) struct Probe<'a> {
 impl Probe<'_> {
     pub(super) async fn apply(&self, body: &Value) -> Result<Reply, Failure> {
         send_apply(self.cluster, self.resource.at(self.id), self.manager, body, Mode::DryRun).await
+    }
+
+    /// Also returns `body` without the nulls that the server has refused.
+    pub(super) async fn apply_fitted(&self, body: &Value) -> (Result<Reply, Failure>, Value) {
+        let (reply, sent) =
+            send_fitted(self.cluster, self.resource.at(self.id), self.manager, body, Mode::DryRun).await;
+        (reply, sent.into_owned())
     }
 
     pub(super) async fn reread(&self) -> Result<Option<Value>, Failure> {
@@ -97,7 +114,7 @@ impl Probe<'_> {
     pub(super) async fn as_new(&self, body: &Value, live: &Value) -> Result<(), Failure> {
         let body = without_allocations_of(live, body, self.id);
         match self.cluster.create(self.resource, &self.id.namespace, self.manager, &body, Mode::DryRun).await {
-            Err(failure) if !failure.is_conflict() && !is_full_count_quota(&failure) => Err(failure),
+            Err(failure) if !failure.is_conflict() && !fits_quota_without(live, &failure) => Err(failure),
             _ => Ok(()),
         }
     }
@@ -154,16 +171,25 @@ fn without_allocations_of(live: &Value, body: &Value, id: &ObjectId) -> Value {
     body
 }
 
-/// Quota is checked last, and a replacement frees the count that it needs. Of amounts, that cannot be known.
-fn is_full_count_quota(failure: &Failure) -> bool {
+/// Quota is checked last, and a replacement frees the counts that `live` takes up. Of amounts, that cannot be known.
+fn fits_quota_without(live: &Value, failure: &Failure) -> bool {
     let message = failure.refusal().filter(|it| it.code == 403).map_or("", |it| &it.message);
-    let Some((requested, rest)) = message.split_once("requested: ").and_then(|it| it.1.split_once(", used: ")) else {
+    let figures = |heading: &str| {
+        let list = message.split_once(heading)?.1.split(", ").next()?;
+        let figure = |item| str::split_once(item, '=').and_then(|(name, count)| Some((name, count.parse().ok()?)));
+        list.split(',').map(figure).collect::<Option<BTreeMap<&str, usize>>>()
+    };
+    let [Some(requested), Some(used), Some(limited)] = ["requested: ", "used: ", "limited: "].map(figures) else {
         return false;
     };
-    let is_count = |item: &str| {
-        let name = item.split('=').next().unwrap_or_default();
-        name.starts_with("count/")
-            || ["configmaps", "persistentvolumeclaims", "pods", "secrets", "services"].contains(&name)
+    let freed = |name: &str| match name {
+        "services.nodeports" => live.items("spec.ports").iter().filter(|port| port["nodePort"].is_number()).count(),
+        "services.loadbalancers" => usize::from(live.text("spec.type") == "LoadBalancer"),
+        "configmaps" | "persistentvolumeclaims" | "pods" | "secrets" | "services" => 1,
+        _ => usize::from(name.starts_with("count/")),
     };
-    requested.split(',').all(is_count) && rest.split_once(", limited: ").is_some_and(|(used, limited)| used == limited)
+    requested.iter().all(|(name, wanted)| {
+        let totals = used.get(name).zip(limited.get(name));
+        totals.is_some_and(|(used, limit)| used.saturating_add(*wanted).saturating_sub(freed(name)) <= *limit)
+    })
 }

@@ -32,7 +32,12 @@ impl Case<'_> {
             Err(invalid) if invalid.refusal().is_none() => return Err(invalid),
             // Of the two answers, the one about the new object is free of complaints about immutability.
             Err(invalid) if invalid.code() == Some(422) => return Ok(self.refused(&existing, invalid, None)),
-            Err(_) => return Ok(self.refused(&existing, refusal, None)),
+            Err(other) => {
+                let is_news = other.to_string() != refusal.to_string();
+                let mut decision = self.refused(&existing, refusal, None);
+                decision.warnings.extend(is_news.then(|| format!("it cannot be replaced either: {other}")));
+                return Ok(decision);
+            }
         }
         let after = self.predicted(&existing).after;
         let differences = self.differences(&existing, &after, &existing.owners);

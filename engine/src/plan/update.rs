@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::{Failure, Listed, Reply},
-    fields::{Deviance, Extras, Lists, Owners, Takeover, additions, comparable, predict, shape},
+    fields::{Deviance, Extras, Lists, Owners, Takeover, additions, comparable, is_empty, predict, shape},
     manifest::{FieldPath, Json, Replace, Step},
 };
 
@@ -32,13 +32,13 @@ impl Case<'_> {
             return Ok(decision);
         };
         let mut rereads = 0;
-        let attempt = loop {
-            let attempt = probe.apply(&self.shaped(&existing)).await;
+        let (attempt, sent) = loop {
+            let (attempt, sent) = probe.apply_fitted(&self.shaped(&existing)).await;
             // What moved between our read and the dry run would otherwise pass for part of the change.
             let is_later =
                 attempt.as_ref().is_ok_and(|it| it.object.resource_version() != existing.live.resource_version());
             if !is_later || rereads == MOST_REREADS {
-                break attempt;
+                break (attempt, sent);
             }
             let Some(live) = probe.reread().await? else { return self.create(None).await };
             let content = |object| comparable(self.subject.id(), object, false);
@@ -46,19 +46,21 @@ impl Case<'_> {
             existing =
                 Existing { scaled: existing.scaled, ..self.existing(Listed::new(existing.listed.resource(), &live)?)? };
             if only_status_moved {
-                break attempt;
+                break (attempt, sent);
             }
             rereads += 1;
         };
+        // If only the takeover is refused, the manifest itself gives no reason to replace anything.
+        let may_replace = attempt.is_err() && self.obstacle.is_none();
         let outcome = match attempt {
             Ok(reply) => self.with_takeover(&probe, &existing, reply).await,
-            Err(failure) if failure.code() == Some(422) => self.repaired(&probe, &existing, failure).await,
+            Err(failure) if failure.code() == Some(422) => self.repaired(&probe, &existing, &sent, failure).await,
             Err(failure) => Err(failure),
         };
         let mut decision = match outcome {
             Ok(outcome) => self.conclude(&existing, outcome, moved),
             Err(failure) if failure.refusal().is_none() => return Err(failure),
-            Err(failure) if self.obstacle.is_none() && may_be_immutable(&failure) => {
+            Err(failure) if may_replace && may_be_immutable(&failure) => {
                 return self.replace(&probe, existing, failure).await;
             }
             Err(failure) => self.refused(&existing, failure, moved),
@@ -95,14 +97,15 @@ impl Case<'_> {
         shape(self.subject.body(), &existing.live, &existing.owners, &self.subject.rules)
     }
 
-    fn merged_locally(&self, existing: &Existing) -> Value {
+    fn merged_locally(&self, existing: &Existing, body: &Value, extras: Extras) -> Value {
         let Existing { live, owners, .. } = existing;
-        let lists = Lists::new(self.subject.id(), [owners]);
-        predict(live, &self.shaped(existing), owners, self.subject.rules.manager, &lists, Extras::KnownDefaults)
+        predict(live, body, owners, self.subject.rules.manager, &Lists::new(self.subject.id(), [owners]), extras)
     }
 
     pub(super) fn predicted(&self, existing: &Existing) -> Outcome {
-        let merged = self.merged_locally(existing);
+        let mut body = self.shaped(existing);
+        self.entry.iter().for_each(|entry| entry.owned.respell(&mut body, &existing.live));
+        let merged = self.merged_locally(existing, &body, Extras::KnownDefaults);
         let takeover = self.takeover(existing, &merged, &existing.owners);
         Outcome { after: takeover.preview(&merged), takeover, source: Source::Local, warnings: Vec::new() }
     }
@@ -118,7 +121,8 @@ impl Case<'_> {
             let extra: Vec<_> = extra.filter(|path| !doomed.iter().any(|known| known.covers(path))).collect();
             doomed.extend(extra);
         }
-        Takeover { doomed, emptied: Vec::new(), evicts_installers }
+        let emptied = Takeover::emptied_lists(&existing.owners, body, rules);
+        Takeover { doomed, emptied, evicts_installers }.without_husks(merged, body)
     }
 
     /// The keys of a Secret that the manifest lacks and that no controller has put there.
@@ -144,7 +148,7 @@ impl Case<'_> {
                 path.remove(&mut base);
             }
         }
-        while !takeover.doomed.is_empty() {
+        while takeover.changes_content() {
             let failure = match probe.put(takeover.preview(&base)).await {
                 Ok(reply) => return Ok(Outcome { after: reply.object, takeover, source: Source::Server, warnings }),
                 Err(failure) => failure,
@@ -159,12 +163,18 @@ impl Case<'_> {
     }
 
     /// The server refused the merged object, but the fault may lie with fields that we do not declare.
-    async fn repaired(&self, probe: &Probe<'_>, existing: &Existing, failure: Failure) -> Result<Outcome, Failure> {
-        let (body, merged) = (self.subject.body(), self.merged_locally(existing));
+    async fn repaired(
+        &self,
+        probe: &Probe<'_>,
+        existing: &Existing,
+        sent: &Value,
+        failure: Failure,
+    ) -> Result<Outcome, Failure> {
+        let (body, merged) = (self.subject.body(), self.merged_locally(existing, sent, Extras::None));
         let lists = Lists::new(self.subject.id(), [&existing.owners]);
         let mut takeover = self.takeover(existing, &merged, &existing.owners);
-        takeover.emptied = blamed_where(&failure, body, |value| value.as_object().is_some_and(|map| map.is_empty()));
-        takeover.emptied.retain(|path| path.get(&merged) == path.get(body));
+        let emptied = blamed_where(&failure, sent, is_empty);
+        takeover.emptied.extend(emptied.into_iter().filter(|path| path.get(&merged) == path.get(sent)));
         let suspects = suspects(&blamed(&failure, &merged, &lists), &merged, body, &lists, &self.subject.rules);
         if suspects.is_empty() && !takeover.is_needed() {
             return Err(failure);

@@ -116,7 +116,7 @@ impl Entry {
 
     /// Records `live` as what applying `subject` has led to.
     pub(crate) fn of(subject: &Subject, resource: &str, live: &Value) -> Self {
-        let mut owned = Owned::of(live, &Owners::of(live), &subject.mask(), &subject.rules);
+        let mut owned = Owned::of(subject.body(), live, &Owners::of(live), &subject.mask(), &subject.rules);
         // When an outside autoscaler goes away, the declared value counts again.
         if let Some(declared) = replicas().get(subject.body()).filter(|_| subject.rules.autoscaled) {
             owned.set(&replicas(), declared);
