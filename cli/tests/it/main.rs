@@ -1,11 +1,16 @@
 //! Every integration test, in one program, so that they link once and share a cluster.
 
+mod adoption;
 mod corpus;
+mod diffs;
 mod kubeconfig;
 mod lifecycle;
 mod local;
 mod model;
 mod offline;
+mod ownership;
+mod read_only;
+mod replacement;
 mod rights;
 mod rollback;
 mod saved_plans;

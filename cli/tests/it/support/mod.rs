@@ -9,6 +9,7 @@
 
 mod cluster;
 mod output;
+mod plans;
 mod rights;
 mod sandbox;
 mod stack;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{TestCluster, program};
 pub use output::Output;
+pub use plans::*;
 pub use sandbox::Sandbox;
 pub use stack::*;
 pub use webhook::{Admission, Webhook};
