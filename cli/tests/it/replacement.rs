@@ -77,6 +77,9 @@ fn every_kind_of_immutable_field_is_named_and_replaced_only_with_consent() {
         blocked until --allow-replace: spec.containers[name=main].args cannot be changed in place
     ! replace Service $NAME/headless
         spec.clusterIP: "$ADDRESS" -> "None"  (forces replacement)
+        spec.clusterIPs: ["$ADDRESS"] -> ["None"]
+        spec.ipFamilies: ["IPv4"] -> ["IPv4","IPv6"]
+        spec.ipFamilyPolicy: "SingleStack" -> "RequireDualStack"
         blocked until --allow-replace: spec.clusterIP cannot be changed in place
     ! replace RoleBinding $NAME/readers
         roleRef.name: "view" -> "edit"  (forces replacement)
