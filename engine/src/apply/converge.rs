@@ -24,7 +24,10 @@ impl Run<'_> {
         let order = graph.order();
         let demanded = self.demanded(&order);
         let actions: HashMap<_, _> = self.plan.changes().iter().map(|change| (&change.id, change.action)).collect();
-        let dependencies = |node| graph.dependencies(node).map(|(dependency, edge)| (dependency, edge.need));
+        let dependencies = |node| {
+            let edges = graph.dependencies(node).filter(move |(_, edge)| !self.repair_goes_first(node, edge.reason));
+            edges.map(|(dependency, edge)| (dependency, edge.need))
+        };
         let work = async |node: usize, milestones: &Milestones| {
             let Some(object) = self.plan.resolved.objects().get(node) else { return milestones.reach(Need::Ready) };
             match self.bring_about(node, actions.get(&object.id).copied(), demanded[node], milestones).await {
@@ -141,9 +144,7 @@ impl Run<'_> {
                         hook.delete_on_success && report.failed.is_empty()
                     }
             };
-            // What holds data or other objects is never deleted in passing.
-            let is_guarded = id.is_namespace() || id.is_crd() || id.kind.starts_with("PersistentVolume");
-            if let Some(uid) = self.ledger.uid(id).filter(|_| is_due && !is_guarded)
+            if let Some(uid) = self.ledger.uid(id).filter(|_| is_due)
                 && let Err(halt) = self.delete(resource, id, &uid, None).await
             {
                 self.halted(id, halt);

@@ -7,7 +7,7 @@ use tokio::time::{Duration, Instant};
 
 use super::{
     Halt, Run,
-    write::{MOST_CONFLICTS, WEBHOOK_PATIENCE, restless},
+    write::{MOST_CONFLICTS, PROPAGATION, WEBHOOK_PATIENCE, restless},
 };
 use crate::{
     cluster::{Listed, Resource},
@@ -45,7 +45,7 @@ impl Run<'_> {
         uid: &str,
         seen: Option<&Listed>,
     ) -> Result<(), Halt> {
-        let (started, mut conflicts) = (Instant::now(), 0);
+        let (started, mut conflicts, mut resource) = (Instant::now(), 0, resource.clone());
         let mut version = seen.map(|seen| seen.head.resource_version.clone());
         let lingering = loop {
             let turn = self.turn().await?;
@@ -59,7 +59,15 @@ impl Run<'_> {
             };
             drop(turn);
             if failure.is_webhook_down() && started.elapsed() < WEBHOOK_PATIENCE.min(self.options.timeout) {
+                self.clear_dead_webhook(&failure, started.elapsed()).await?;
                 self.pause(Duration::from_secs(1)).await?;
+                continue;
+            }
+            // This very run may have retired the version that the plan read it at, and discovery can lag behind that.
+            if failure.is_unserved() && started.elapsed() < PROPAGATION.min(self.options.timeout) {
+                self.pause(Duration::from_millis(200)).await?;
+                let discovery = self.cluster.discover().await?;
+                resource = discovery.versions(&id.group, &id.kind).first().cloned().unwrap_or(resource);
                 continue;
             }
             if !failure.is_conflict() {
@@ -79,7 +87,7 @@ impl Run<'_> {
             version = Some(live.resource_version().into());
         };
         match lingering {
-            Some(live) => self.await_gone(resource, id, uid, Some(live)).await,
+            Some(live) => self.await_gone(&resource, id, uid, Some(live)).await,
             None => Ok(()),
         }
     }

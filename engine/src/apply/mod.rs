@@ -4,6 +4,7 @@ mod converge;
 mod delete;
 mod event;
 mod ledger;
+mod outage;
 mod prune;
 mod rollback;
 mod schedule;
@@ -120,6 +121,7 @@ pub async fn apply(
         warned: Mutex::default(),
         diagnoses: Default::default(),
         cut_off: AtomicBool::new(false),
+        cleared: Default::default(),
     };
     let lost_lock = tokio::select! {
         biased;
@@ -165,6 +167,7 @@ struct Run<'a> {
     diagnoses: wait::Allowance,
     /// A request has run out of retries without reaching the server, so no further ones are begun.
     cut_off: AtomicBool,
+    cleared: outage::Cleared,
 }
 
 /// Why the work on one object ended early.

@@ -36,6 +36,7 @@ impl Run<'_> {
         let waits = deletion_order(&doomed.iter().map(|(id, entry, _)| (*id, *entry)).collect::<Vec<_>>());
         let work = async |node: usize, milestones: &Milestones| {
             if let Some((id, _, live)) = doomed.get(node)
+                && !self.cleared.contains(id).await
                 && let Err(halt) = self.remove(id, live).await
             {
                 return self.halted(id, halt);
@@ -46,7 +47,7 @@ impl Run<'_> {
         walk(&order, |node| waits[node].iter().map(|&first| (first, Need::Ready)), work).await;
     }
 
-    async fn remove(&self, id: &ObjectId, seen: &Listed) -> Result<(), Halt> {
+    pub(super) async fn remove(&self, id: &ObjectId, seen: &Listed) -> Result<(), Halt> {
         drop(self.turn().await?);
         (self.on_event)(Event::Started { id: id.clone(), action: Action::Delete });
         self.delete_as_seen(seen).await?;

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How long the server may take to notice something that this run has written, such as a schema or a role.
-const PROPAGATION: Duration = Duration::from_secs(15);
+pub(super) const PROPAGATION: Duration = Duration::from_secs(15);
 /// How long a webhook from outside the stack is given to come back.
 pub(super) const WEBHOOK_PATIENCE: Duration = Duration::from_secs(30);
 pub(super) const MOST_CONFLICTS: u32 = 20;
@@ -71,6 +71,7 @@ impl Run<'_> {
                 }
                 return Err(failure.into());
             }
+            self.clear_dead_webhook(&failure, started.elapsed()).await?;
             attempts += 1;
             if attempts == 4 {
                 let reason = self.clean(id, failure.to_string());

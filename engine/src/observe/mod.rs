@@ -5,6 +5,8 @@ mod fetch;
 mod place;
 mod recover;
 
+use std::collections::HashMap;
+
 use futures::future::try_join3;
 
 pub(crate) use autoscalers::{Autoscalers, Scaled};
@@ -15,7 +17,7 @@ pub use recover::{Recovery, find_unrecorded, recover};
 use crate::{
     Error,
     cluster::{Cluster, Discovery, Resource},
-    manifest::{Diagnostics, Json, ObjectId},
+    manifest::{Diagnostics, Json, ObjectId, kinds::Scope},
     stack::{Desired, Resolved},
     state::{ClusterIdentity, State, Store},
 };
@@ -41,7 +43,13 @@ impl Bearings {
     }
 
     pub(crate) fn resolve(&self, cluster: &Cluster, desired: Desired, diagnostics: &mut Diagnostics) -> Resolved {
-        let scope = |id: &ObjectId| self.discovery.versions(&id.group, &id.kind).first().map(|resource| resource.scope);
+        // While a kind's server is down, only the state knows its scope.
+        let scope_of = |id: &ObjectId| if id.namespace.is_empty() { Scope::Cluster } else { Scope::Namespaced };
+        let recorded: HashMap<_, _> = self.state.entries.keys().map(|id| (id.group_kind(), scope_of(id))).collect();
+        let scope = |id: &ObjectId| match self.discovery.versions(&id.group, &id.kind).first() {
+            Some(resource) => Some(resource.scope),
+            None => recorded.get(&id.group_kind()).copied(),
+        };
         desired.resolve(scope, cluster.namespace(), diagnostics)
     }
 }

@@ -25,6 +25,8 @@ pub(super) fn excuse(refusal: &Failure, pending: &[Pending]) -> Option<(Check, S
     let may_miss_something = matches!(refusal.code(), Some(403 | 404)) || refusal.is_webhook_denial();
     let explains = |pending: &&Pending| match pending.reason {
         Reason::Webhook => !is_about_fields,
+        // The server itself never looks for the ConfigMaps, Secrets, claims, workloads and subjects that an object names.
+        Reason::Reference | Reason::ScaleTarget | Reason::Subject => refusal.is_webhook_denial(),
         _ => may_miss_something,
     };
     pending.iter().find(explains).map(waits_for)

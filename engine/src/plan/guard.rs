@@ -26,7 +26,7 @@ pub(crate) struct Guard<'a> {
     ours: HashSet<String>,
     /// The API versions whose APIService is deleted too.
     departing_apis: HashSet<String>,
-    /// By namespace.
+    /// By the namespace of the owner. One that has none can own claims anywhere, and volumes too.
     owned_claims: Mutex<HashMap<String, Vec<OwnedClaim>>>,
 }
 
@@ -86,13 +86,15 @@ impl<'a> Guard<'a> {
             losses.unseen.extend(unavailable.map(|api| format!("{api} (its server is unavailable)")));
         } else if id.is_crd() {
             let crd = doomed.parse()?;
-            match self.discovery.versions(crd.text("spec.group"), crd.text("spec.names.kind")).first() {
+            let is_established = |it: &Value| it["type"] == "Established" && it["status"] == "True";
+            let versions = self.discovery.versions(crd.text("spec.group"), crd.text("spec.names.kind"));
+            // Where names clash, the kind is another CRD's.
+            match versions.iter().find(|kind| kind.plural == crd.text("spec.names.plural")) {
                 Some(kind) => self.contents([&**kind].into_iter(), "", &mut losses).await?,
-                // One whose names were never accepted has never had objects.
-                None if crd.text("status.acceptedNames.kind").is_empty() => {}
+                None if !crd.items("status.conditions").iter().any(is_established) => {}
                 None => losses.unseen.push(format!("{} (no version is served)", id.name)),
             }
-        } else if !id.namespace.is_empty() {
+        } else {
             losses.storage = self.claims_owned_by(doomed).await?;
             let is_set = id.group_kind() == ("apps", "StatefulSet") && losses.storage.is_empty();
             if is_set && doomed.parse()?.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete" {
@@ -154,12 +156,17 @@ impl<'a> Guard<'a> {
         let namespace = &doomed.head.namespace;
         let mut cache = self.owned_claims.lock().await;
         if !cache.contains_key(namespace) {
-            let (kind, query) =
-                (Resource::core("PersistentVolumeClaim", "persistentvolumeclaims"), Query::within(namespace));
-            let claims = match self.cluster.list(&kind, &query.detail(Detail::Metadata)).await {
-                Err(failure) if failure.is_forbidden() => Vec::new(),
-                listing => listing?.items,
-            };
+            let mut kinds = vec![Resource::core("PersistentVolumeClaim", "persistentvolumeclaims")];
+            if namespace.is_empty() {
+                kinds.push(Resource::new("v1", "PersistentVolume", "persistentvolumes", Scope::Cluster));
+            }
+            let mut claims = Vec::new();
+            for kind in kinds {
+                match self.cluster.list(&kind, &Query::within(namespace).detail(Detail::Metadata)).await {
+                    Err(failure) if failure.is_forbidden() => {}
+                    listing => claims.extend(listing?.items),
+                }
+            }
             let (mut known, mut owned) = (HashMap::new(), Vec::new());
             for claim in claims {
                 let metadata = claim.parse()?;

@@ -54,6 +54,8 @@ pub struct Plan {
     pub(crate) graph: Graph,
     /// One for each desired object.
     pub(crate) steps: Vec<Step>,
+    /// The dry runs that failed because a webhook is down.
+    pub(crate) outages: Vec<crate::cluster::Failure>,
     pub(crate) removals: Vec<Removal>,
     /// As it was when the plan was made.
     pub(crate) state: State,

@@ -20,7 +20,7 @@ const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "
 pub(super) struct Leaving<'a> {
     pub(super) id: &'a ObjectId,
     pub(super) entry: &'a Entry,
-    /// In a destroy, the files may still have it.
+    /// The files may still have it, in a destroy or if it is marked as untouched.
     pub(super) manifest: Option<&'a Object>,
 }
 

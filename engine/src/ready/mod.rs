@@ -27,7 +27,9 @@ use Readiness::{Failed, Pending, Ready, Unchecked};
 /// Judges `live`, which need not carry its `apiVersion` and `kind`. A `rule` replaces what counts as ready, not what
 /// counts as failed.
 pub(crate) fn assess(id: &ObjectId, live: &Value, rule: Option<&ReadyRule>) -> Readiness {
-    if live.is_terminating() {
+    // A Job that deletes itself may first be seen to have finished while it is going.
+    let has_finished = id.group_kind() == ("batch", "Job") && workload::has_finished(live);
+    if live.is_terminating() && !has_finished {
         return Pending("it is being deleted".into());
     }
     // Its controller will not even update the status.

@@ -150,3 +150,15 @@ fn trouble_names_the_container_and_the_cause() {
     }
     assert_eq!(pod_trouble(&json!({"status": with("PodScheduled", "False")})).as_deref(), Some("Why"));
 }
+
+#[test]
+fn a_job_that_is_deleting_itself_keeps_its_result() {
+    let verdict = |condition: &str| {
+        let live = serde_json::json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"},
+            "status": {"conditions": [{"type": condition, "status": "True", "reason": "Why"}]}});
+        assess(&ObjectId::new("batch", "Job", "shop", "once"), &live, None)
+    };
+    assert_eq!(verdict("Complete"), Ready);
+    assert_eq!(verdict("Failed"), Failed("Why".into()));
+    assert_eq!(verdict("Suspended"), Pending("it is being deleted".into()));
+}

@@ -80,6 +80,10 @@ pub(super) fn replica_set(live: &Value) -> Readiness {
     verdict(live, shortfall(live, "availableReplicas", replicas(live), "available").or_else(|| surplus(live)))
 }
 
+pub(super) fn has_finished(job: &Value) -> bool {
+    ["Complete", "Failed"].iter().any(|end| Condition::with_status(job, end, "True").is_some())
+}
+
 pub(super) fn job(live: &Value) -> Readiness {
     if let Some(failure) = Condition::with_status(live, "Failed", "True") {
         return Failed(failure.explanation());

@@ -105,8 +105,14 @@ impl Policy {
         let unawaited = annotations.get("kapp.k14s.io/disable-wait").is_some();
         let waits = annotations.choice("keelson/wait", BOOLEAN).unwrap_or(!unawaited);
         let ordering = Ordering::read(annotations);
+        let mut role = role(annotations, flux, ordering.wave);
+        if let Role::Hook(hook) = &mut role
+            && is_precious(object)
+        {
+            (hook.delete_on_success, hook.delete_on_failure) = (false, false);
+        }
         Self {
-            role: role(annotations, flux, ordering.wave),
+            role,
             replace: if forced && replace == Replace::WithConsent { Replace::WhenNeeded } else { replace },
             update: if flux == Some(FluxApply::IfNotPresent) { Update::Never } else { update },
             wait: if waits { Wait::UntilReady } else { Wait::No },
@@ -116,6 +122,14 @@ impl Policy {
             ordering,
         }
     }
+}
+
+/// What is marked to be kept, or holds data or other objects, is never deleted in passing.
+fn is_precious(Object { id, body, .. }: &Object) -> bool {
+    id.is_namespace()
+        || id.is_crd()
+        || matches!(id.group_kind(), ("", "PersistentVolume" | "PersistentVolumeClaim"))
+        || keep_marker(body, Removal::Prune).is_some()
 }
 
 fn role(annotations: &mut Annotations, flux: Option<FluxApply>, wave: i64) -> Role {

@@ -8,7 +8,7 @@ use super::Planner;
 use crate::{
     cluster::{Failure, Served},
     graph::Reason,
-    manifest::{ObjectId, Role},
+    manifest::ObjectId,
     observe::{Autoscalers, Observed},
     plan::{
         Work,
@@ -27,6 +27,11 @@ enum Round {
     /// Objects of kinds that something else in the plan may bring.
     Unserved,
     Hooks,
+}
+
+/// Whether the server's idea of a kind may differ from this CRD's.
+fn is_unsettled(crd: &Decision) -> bool {
+    crd.work.writes() || crd.error.is_some() || matches!(crd.work, Work::Keep { ready: false, .. })
 }
 
 impl Planner<'_> {
@@ -53,10 +58,10 @@ impl Planner<'_> {
     }
 
     fn round(&self, node: usize) -> Round {
-        let subject = self.resolved.subject(node);
-        match subject.policy.role {
-            _ if subject.id().is_crd() || subject.id().is_namespace() => Round::Containers,
-            Role::Hook(_) => Round::Hooks,
+        let id = &self.resolved.objects()[node].id;
+        match self.hook(node) {
+            Some(_) => Round::Hooks,
+            _ if id.is_crd() || id.is_namespace() => Round::Containers,
             _ if self.resources[node].is_none() => Round::Unserved,
             _ => Round::Objects,
         }
@@ -86,7 +91,7 @@ impl Planner<'_> {
             obstacle: namespace.filter(is_made_anew).map(|_| Obstacle::Namespace),
         };
         let provider = match case.resource {
-            Some(_) => definition.filter(|&crd| earlier[crd].work.writes() || earlier[crd].error.is_some()),
+            Some(_) => definition.filter(|&crd| is_unsettled(&earlier[crd])),
             None => match self.possible_provider(node, earlier) {
                 None => return Ok(self.unserved(&case)),
                 provider => provider,
@@ -99,12 +104,12 @@ impl Planner<'_> {
         if namespace.iter().chain(&definition).any(is_made_anew) {
             observed = Observed::Absent;
         }
-        match &subject.policy.role {
-            Role::Hook(hook) if self.round(node) == Round::Hooks => {
+        match self.hook(node) {
+            Some(hook) => {
                 let occasion = occasions.get(&*subject.object.component).copied().unwrap_or_default();
                 case.decide_hook(hook, occasion, observed).await
             }
-            _ => case.decide(observed).await,
+            None => case.decide(observed).await,
         }
     }
 
@@ -152,24 +157,5 @@ impl Planner<'_> {
                 .help("check the spelling, add its CRD to the stack, or make it depend on whatever installs that"),
         };
         Decision::error(problem)
-    }
-
-    fn occasions<'r>(&'r self, decisions: &[Decision], removals: &'r Removals) -> HashMap<&'r str, Occasion> {
-        let mut occasions: HashMap<&str, Occasion> = HashMap::new();
-        for (node, decision) in decisions.iter().enumerate().filter(|(node, _)| self.round(*node) != Round::Hooks) {
-            let object = &self.resolved.objects()[node];
-            let occasion = occasions.entry(&object.component).or_default();
-            let entry = self.state.entries.get(&object.id);
-            // An install that failed in a hook has got no further than what the hook needed.
-            occasion.installed |= self.round(node) != Round::Containers && entry.is_some_and(|it| !it.uid.is_empty());
-            occasion.changes |= decision.work.writes();
-        }
-        for change in
-            removals.decided.iter().filter(|(it, _)| it.delete.is_some()).filter_map(|(_, change)| change.as_ref())
-        {
-            let occasion = occasions.entry(&change.component).or_default();
-            *occasion = Occasion { installed: true, changes: true };
-        }
-        occasions
     }
 }

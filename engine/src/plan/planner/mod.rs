@@ -1,6 +1,7 @@
 //! A plan from start to end: resolve, observe, decide, and check the decisions against each other.
 
 mod decisions;
+mod occasions;
 mod review;
 mod secrets;
 mod survey;
@@ -119,6 +120,8 @@ impl Planner<'_> {
         let shelved = state_namespace.map(|namespace| ObjectId::new("", "ConfigMap", &namespace, ""));
         removals.spare_containers(planner.staying().chain(shelved.iter().map(|state| (state, "configmaps"))));
         let mut decisions = planner.decide_all(observed, &removals).await?;
+        let refusals = decisions.iter().filter_map(|decision| decision.refusal.as_ref());
+        let outages = refusals.filter(|refusal| refusal.is_webhook_down()).cloned().collect();
         planner.settle_refusals(&mut decisions);
         planner.guard_deletions(&mut decisions, &mut removals).await?;
         let missing_rights = planner.missing_rights(&decisions, &removals).await?;
@@ -132,6 +135,7 @@ impl Planner<'_> {
             errors: report.errors,
             warnings: report.warnings,
             missing_rights,
+            outages,
             options: options.clone(),
             removals: removals.decided.into_iter().map(|(removal, _)| removal).collect(),
             resolved,

@@ -32,8 +32,9 @@ impl<'a> Planner<'a> {
             && !self.resolved.desired.skipped.contains(&subject.object.component)
     }
 
+    /// An untouched object is forgotten: its marker never reaches the cluster, so the state must not offer it for deletion.
     fn is_leaving(&self, id: &ObjectId, entry: &Entry) -> bool {
-        self.resolved.node(id).is_none()
+        self.resolved.node(id).is_none_or(|node| self.resolved.policies[node].role == Role::Untouched)
             && self.options.includes(id)
             && !self.resolved.desired.skipped.contains(&entry.component)
     }
@@ -58,7 +59,7 @@ impl<'a> Planner<'a> {
                 place: place_of_entry(self.cluster, self.discovery, id, entry).await,
                 unless: None,
             });
-            leaving.push(Leaving { id, entry, manifest: self.destroyed.and_then(|files| files.object(id)) });
+            leaving.push(Leaving { id, entry, manifest: self.destroyed.unwrap_or(self.resolved).object(id) });
         }
         let mut results = observe(self.cluster, &self.state.stack, &sought).await?.into_iter();
         let mut observed: Vec<_> = objects.iter().map(|_| None).collect();
