@@ -1,7 +1,10 @@
 //! Every integration test, in one program, so that they link once and share a cluster.
 
 mod adoption;
+mod annotations;
 mod corpus;
+mod deleting;
+mod dependencies;
 mod diffs;
 mod kubeconfig;
 mod lifecycle;
@@ -10,6 +13,7 @@ mod model;
 mod offline;
 mod ownership;
 mod read_only;
+mod readiness;
 mod replacement;
 mod rights;
 mod rollback;

@@ -13,6 +13,7 @@ mod plans;
 mod rights;
 mod sandbox;
 mod stack;
+mod variants;
 mod webhook;
 
 use std::thread::sleep;
@@ -23,6 +24,7 @@ pub use output::Output;
 pub use plans::*;
 pub use sandbox::Sandbox;
 pub use stack::*;
+pub use variants::{annotated, simulated_job, with_metadata};
 pub use webhook::{Admission, Webhook};
 
 /// Waits until `condition` holds. The deadline only keeps a failing test from hanging.
