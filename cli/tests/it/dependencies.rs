@@ -206,6 +206,15 @@ fn the_plan_that_removes_a_dead_webhook_can_be_applied() {
 }
 
 #[test]
+fn a_rollback_says_that_it_cannot_bring_back_a_dead_webhook() {
+    let (sandbox, _dead) = with_dead_webhook("Validating");
+    sandbox.declare(&[&config_map("a", "{k: new}"), &simulated_job("check", "fail", "")]);
+    let failed = sandbox.stack("apply --yes --rollback-on-failure").code(1);
+    assert!(failed.stdout.contains("its webhook was down, and a deletion cannot be undone"), "{failed}");
+    assert_eq!(sandbox.live("cm/a").unwrap()["data"]["k"], "old");
+}
+
+#[test]
 fn a_stack_with_a_dead_webhook_can_be_destroyed() {
     let (sandbox, _dead) = with_dead_webhook("Validating");
     sandbox.stack("destroy --yes --timeout 20s").success();

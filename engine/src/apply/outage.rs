@@ -1,6 +1,6 @@
 //! Getting past a webhook that is down, where the plan itself repairs or removes it.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use tokio::{sync::Mutex, time::Duration};
 
@@ -17,9 +17,13 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// The webhook configurations that were deleted ahead of their turn.
 #[derive(Default)]
-pub(super) struct Cleared(Mutex<HashSet<ObjectId>>);
+pub(super) struct Cleared(Mutex<BTreeSet<ObjectId>>);
 
 impl Cleared {
+    pub(super) async fn all(&self) -> BTreeSet<ObjectId> {
+        self.0.lock().await.clone()
+    }
+
     pub(super) async fn contains(&self, id: &ObjectId) -> bool {
         self.0.lock().await.contains(id)
     }

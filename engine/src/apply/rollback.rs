@@ -45,6 +45,9 @@ impl Run<'_> {
         };
         let order: Vec<_> = graph.order().into_iter().rev().collect();
         walk(&order, |node| dependents[node].iter().copied(), work).await;
+        let lost = |id| Failed { id, reason: "its webhook was down, and a deletion cannot be undone".into() };
+        let cleared = self.cleared.all().await;
+        locked(&self.report).not_rolled_back.extend(cleared.into_iter().map(lost));
     }
 
     /// Returns whether there was anything to undo.
