@@ -34,11 +34,6 @@ pub fn object(kind: &str, name: &str, entries: &str) -> String {
     format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}, {entries}}}")
 }
 
-/// Adds entries to the metadata of a manifest that was made by one of these functions.
-pub fn with_metadata(manifest: &str, entries: &str) -> String {
-    manifest.replacen("metadata: {", &format!("metadata: {{{entries}, "), 1)
-}
-
 /// A `Widget` with a schema: keyed and atomic lists and maps, defaults, and rules against change.
 pub const TYPED_WIDGET_CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NAME.test},
   spec: {group: $NAME.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
