@@ -187,6 +187,13 @@ fn an_immutable_secret_is_replaced_unseen() {
 }
 
 #[test]
+fn an_immutable_object_with_empty_data_is_not_replaced_for_ever() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.apply(&[&secret("db", "immutable: true, data: {}"), &config_map("a", "{}, immutable: true")]);
+    sandbox.assert_converged();
+}
+
+#[test]
 fn a_webhooks_warnings_and_denials_lose_the_values_that_they_quote() {
     let sandbox = Sandbox::in_namespace();
     sandbox.apply(&[&db("{password: canary-old}")]);

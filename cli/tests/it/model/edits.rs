@@ -41,8 +41,13 @@ impl Model {
 
     fn edit_live(&mut self, index: usize, key: &str, manager: &'static str) -> Option<String> {
         let mut object = self.sandbox.live(key)?;
+        let unedited = object.clone();
         let knob = self.rng.choice(&self.templates[index].knobs)?;
         let (edit, path) = (knob.turn(&mut object, &mut self.rng), knob.path().to_owned());
+        // Writing the same value again does not make the field the writer's.
+        if object == unedited {
+            return None;
+        }
         // Controllers move the version at any moment.
         Path::parse("metadata.resourceVersion").remove(&mut object);
         Path::parse("metadata.managedFields").remove(&mut object);

@@ -36,6 +36,7 @@ impl Object {
         if self.id.is_secret() {
             errors.extend(secret::fold(self));
         }
+        self.drop_empty_frozen_data();
         for error in errors {
             let message = format!("{}: {}", self.id, error.message);
             let error = Diagnostic { origin: Some(self.origin.clone()), message, ..error };
@@ -93,6 +94,17 @@ impl Object {
             && !self.body["aggregationRule"].is_null()
         {
             FieldPath::of(&["rules"]).remove(&mut self.body);
+        }
+    }
+
+    /// The server stores no empty map, and then takes one for a change to an immutable object.
+    fn drop_empty_frozen_data(&mut self) {
+        if matches!(self.id.group_kind(), ("", "ConfigMap" | "Secret")) && self.body["immutable"] == true {
+            for path in ["data", "binaryData"].map(|field| FieldPath::of(&[field])) {
+                if path.get(&self.body).and_then(Value::as_object).is_some_and(|map| map.is_empty()) {
+                    path.remove(&mut self.body);
+                }
+            }
         }
     }
 
