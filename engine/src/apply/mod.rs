@@ -130,6 +130,9 @@ pub async fn apply(
         () = run.ledger.keep_saving() => None,
     };
     let mut report = std::mem::take(&mut *locked(&run.report));
+    if lost_lock.is_some() {
+        run.fail_what_was_in_flight(&mut report);
+    }
     let accounted: HashSet<_> =
         report.done.iter().map(|(id, _)| id).chain(report.failed.iter().map(|it| &it.id)).collect();
     let not_tried = plan.changes().iter().filter(|change| !accounted.contains(&change.id));
@@ -194,6 +197,16 @@ impl Run<'_> {
             self.prune().await;
         } else if self.options.on_failure == OnFailure::RollBack && !self.is_stopping() {
             self.roll_back().await;
+        }
+    }
+
+    /// Losing the lock abandons the requests in flight, which the server may have carried out all the same.
+    fn fail_what_was_in_flight(&self, report: &mut ApplyReport) {
+        let failed = report.failed.iter().map(|it| &it.id);
+        let accounted: HashSet<_> = report.done.iter().map(|(id, _)| id).chain(failed).cloned().collect();
+        let ids = self.plan.changes().iter().map(|change| &change.id);
+        for id in ids.filter(|id| !accounted.contains(id) && self.ledger.was_tried(id)) {
+            report.failed.push(Failed { id: id.clone(), reason: "the run stopped before the server answered".into() });
         }
     }
 

@@ -50,6 +50,7 @@ impl Run<'_> {
     pub(super) async fn remove(&self, id: &ObjectId, seen: &Listed) -> Result<(), Halt> {
         drop(self.turn().await?);
         (self.on_event)(Event::Started { id: id.clone(), action: Action::Delete });
+        self.ledger.trying(id);
         self.delete_as_seen(seen).await?;
         self.ledger.remove(id);
         self.done(id, Action::Delete);

@@ -1,7 +1,7 @@
 //! Choosing the cluster and the user as kubectl does.
 
 use std::{
-    env, fs,
+    env,
     net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -49,6 +49,8 @@ pub enum ConnectError {
     NoContext { known: Vec<String> },
     #[error("the kubeconfig has no context `{name}`; it has: {}", known.join(", "))]
     UnknownContext { name: String, known: Vec<String> },
+    #[error("the context `{context}` names the user `{user}`, which the kubeconfig does not define")]
+    UnknownUser { context: String, user: String },
     #[error("cannot use the kubeconfig: {0}")]
     Unusable(String),
 }
@@ -121,6 +123,11 @@ async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Con
         None => return Err(ConnectError::NoContext { known }),
     };
     let context = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
+    // The client library would go on anonymously, and the server's refusal would not say why.
+    let user = context.and_then(|context| context.user.clone()).filter(|user| !user.is_empty());
+    if let Some(user) = user.filter(|user| !kubeconfig.auth_infos.iter().any(|it| it.name == *user)) {
+        return Err(ConnectError::UnknownUser { context: name, user });
+    }
     let cluster = context.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
     let names_a_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
     let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
@@ -142,12 +149,6 @@ fn tidy(config: &mut Config) -> Result<(), ConnectError> {
     }
     if config.default_namespace.is_empty() {
         config.default_namespace = "default".into();
-    }
-    // A final newline cannot go into a header. Files without one stay with the library, which rereads them.
-    let user = &mut config.auth_info;
-    let text = user.token_file.as_ref().filter(|_| user.token.is_none()).and_then(|it| fs::read_to_string(it).ok());
-    if let Some(text) = text.filter(|text| text != text.trim()) {
-        user.token = Some(text.trim().into());
     }
     Ok(())
 }

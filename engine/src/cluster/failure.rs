@@ -66,7 +66,9 @@ impl Refusal {
             "code = Unavailable",
         ];
         match self.code {
-            429 | 502..=504 => true,
+            408 | 429 | 502..=504 => true,
+            // The admission plugins of a server that has just started.
+            403 => self.message.ends_with("not yet ready to handle request"),
             500 => self.reason == "ServerTimeout" || STORAGE_TROUBLE.iter().any(|text| self.message.contains(text)),
             _ => false,
         }

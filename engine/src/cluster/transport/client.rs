@@ -1,6 +1,6 @@
 //! The HTTP stack under a connection, built anew when its credentials run out.
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::{
@@ -40,6 +40,10 @@ impl Renewable {
         user.exec.is_some() || user.token_file.is_some() || user.auth_provider.is_some()
     }
 
+    pub(super) fn describe(&self, error: &AuthError) -> String {
+        describe(error, &self.config)
+    }
+
     /// Fetches new credentials, unless another request has done so since `generation`.
     pub(super) async fn renew(&self, generation: u64) -> Result<(), String> {
         let mut current = self.current.write().await;
@@ -50,10 +54,16 @@ impl Renewable {
     }
 }
 
-async fn build(config: Config) -> Result<Client, String> {
+async fn build(mut config: Config) -> Result<Client, String> {
+    // kube would put the file's final newline into the header.
+    let user = &mut config.auth_info;
+    if let Some(path) = user.token_file.take().filter(|_| user.token.is_none()) {
+        let text = fs::read_to_string(&path).map_err(|error| format!("cannot read the token file {path}: {error}"))?;
+        user.token = Some(text.trim().into());
+    }
     // An exec plugin blocks while it runs.
     let built = tokio::task::spawn_blocking(move || match config.proxy_url {
-        Some(_) => Client::try_from(config).map_err(explain),
+        Some(_) => Client::try_from(config.clone()).map_err(|error| explain(error, &config)),
         None => multiplexed(&config),
     });
     built.await.map_err(|error| error.to_string())?
@@ -61,6 +71,7 @@ async fn build(config: Config) -> Result<Client, String> {
 
 /// kube's own stack speaks HTTP/1.1 with Nagle's algorithm on, which costs a socket per request in flight.
 fn multiplexed(config: &Config) -> Result<Client, String> {
+    let explain = |error| explain(error, config);
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -85,21 +96,28 @@ fn multiplexed(config: &Config) -> Result<Client, String> {
     Ok(Client::new(service, &config.default_namespace))
 }
 
-fn explain(error: kube::Error) -> String {
+fn explain(error: kube::Error, config: &Config) -> String {
     match error {
-        kube::Error::Auth(error) => describe(&error),
+        kube::Error::Auth(error) => describe(&error, config),
         other => other.to_string(),
     }
 }
 
 /// kube's own wording dumps the plugin's output, which may hold credentials.
-pub(super) fn describe(error: &AuthError) -> String {
+fn describe(error: &AuthError, config: &Config) -> String {
+    let exec = config.auth_info.exec.as_ref();
+    let plugin = format!("the credential plugin `{}`", exec.and_then(|it| it.command.as_deref()).unwrap_or_default());
     match error {
         AuthError::AuthExecRun { cmd, out } => {
-            format!("`{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr)).trim().into()
+            format!("the credential plugin `{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr))
+                .trim()
+                .into()
         }
-        AuthError::AuthExecStart(cause) => format!("the credential plugin cannot be started: {cause}"),
-        AuthError::AuthExecParse(_) => "the credential plugin did not print an ExecCredential".into(),
+        AuthError::AuthExecStart(cause) => {
+            let hint = exec.and_then(|it| it.install_hint.as_deref()).unwrap_or_default();
+            format!("{plugin} cannot be started: {cause}\n{hint}").trim().into()
+        }
+        AuthError::AuthExecParse(_) => format!("{plugin} did not print an ExecCredential"),
         other => other.to_string(),
     }
 }

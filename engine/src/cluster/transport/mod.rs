@@ -6,16 +6,13 @@ mod retry;
 use std::{
     error::Error,
     io::{self, Read},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     time::Duration,
 };
 
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::client::{AuthError, Body};
 use serde::Deserialize;
 use tokio::{
     sync::Semaphore,
@@ -25,7 +22,7 @@ use tokio::{
 use super::{ConnectError, ConnectOptions, Failure, Refusal, request::Request};
 use client::Renewable;
 pub(super) use retry::backoff;
-use retry::{Contact, Setback};
+use retry::{Contact, History, Setback};
 
 /// A server that has never answered gets this long, so that a wrong address fails quickly.
 const FIRST_CONTACT_DEADLINE: Duration = Duration::from_secs(8);
@@ -41,7 +38,7 @@ struct Shared {
     server: String,
     compress: bool,
     request_timeout: Duration,
-    has_answered: AtomicBool,
+    history: History,
 }
 
 pub(super) struct Response {
@@ -69,7 +66,7 @@ impl Transport {
             compress: !config.disable_compression && !super::config::is_loopback(&config),
             client: Renewable::new(config).await.map_err(ConnectError::Unusable)?,
             request_timeout: options.request_timeout,
-            has_answered: AtomicBool::new(false),
+            history: History::default(),
         };
         let in_flight = Semaphore::new(options.parallelism.clamp(1, Semaphore::MAX_PERMITS));
         Ok(Self { shared: Arc::new(shared), in_flight: Arc::new(in_flight) })
@@ -99,14 +96,15 @@ impl Transport {
     {
         // The permit is held through the pauses, so a server that sheds load sees fewer requests, not just later ones.
         let _permit = self.in_flight.acquire().await;
-        let started = Instant::now();
+        let (started, history) = (Instant::now(), &self.shared.history);
+        let answers_before = history.answers();
         let mut renewed = false;
         let mut attempts = 0;
         loop {
             let (client, generation) = self.shared.client.current().await;
-            let deadline = match self.contact() {
+            let deadline = match history.contact() {
                 Contact::Established => self.shared.request_timeout,
-                Contact::Never => self.shared.request_timeout.min(FIRST_CONTACT_DEADLINE),
+                Contact::Never | Contact::Lost => self.shared.request_timeout.min(FIRST_CONTACT_DEADLINE),
             };
             let setback = match timeout(deadline, attempt(client)).await {
                 Ok(Ok(done)) => return Ok(done),
@@ -119,15 +117,15 @@ impl Transport {
                 continue;
             }
             attempts += 1;
-            match setback.pause(attempts, started.elapsed(), self.contact()) {
+            match setback.pause(attempts, started.elapsed(), history.contact()) {
                 Some(pause) => sleep(pause).await,
-                None => return Err(setback.into_failure()),
+                None if matches!(setback, Setback::Permanent(_)) => return Err(setback.into_failure()),
+                None => {
+                    history.gave_up(answers_before);
+                    return Err(setback.into_failure());
+                }
             }
         }
-    }
-
-    fn contact(&self) -> Contact {
-        if self.shared.has_answered.load(Ordering::Relaxed) { Contact::Established } else { Contact::Never }
     }
 
     async fn open(
@@ -146,7 +144,7 @@ impl Transport {
             .body(Body::from(request.body.clone()))
             .map_err(|error| Setback::Permanent(self.unreachable(error.to_string())))?;
         let response = client.send(http).await.map_err(|error| self.broken(&error))?;
-        self.shared.has_answered.store(true, Ordering::Relaxed);
+        self.shared.history.answered();
         if response.status().is_success() {
             return Ok(response);
         }
@@ -174,8 +172,14 @@ impl Transport {
     }
 
     fn broken(&self, error: &kube::Error) -> Setback {
-        if let kube::Error::Auth(error) = error {
-            return Setback::Permanent(Failure::Credentials(client::describe(error)));
+        let of_credentials = match error {
+            kube::Error::Auth(error) => Some(error),
+            // A refresh fails inside the HTTP stack.
+            kube::Error::Service(error) => error.downcast_ref::<AuthError>(),
+            _ => None,
+        };
+        if let Some(error) = of_credentials {
+            return Setback::Permanent(Failure::Credentials(self.shared.client.describe(error)));
         }
         let mut cause: &(dyn Error + 'static) = error;
         // An io::Error skips its own payload when asked for its source.

@@ -1,6 +1,9 @@
 //! Whether to try again, and when.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
 use crate::cluster::Failure;
 
@@ -12,10 +15,42 @@ const MOST_TIMEOUTS: u32 = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Whether the server has answered anything in this run.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Contact {
     Never,
     Established,
+    /// It was silent through all of one request's retries, so that others need not wait that out again.
+    Lost,
+}
+
+/// What all requests together have heard from the server.
+#[derive(Default)]
+pub(super) struct History {
+    answers: AtomicU64,
+    /// How many answers there had been when the latest request to give up began.
+    given_up_at: AtomicU64,
+}
+
+impl History {
+    pub(super) fn answers(&self) -> u64 {
+        self.answers.load(Relaxed)
+    }
+
+    pub(super) fn answered(&self) {
+        self.answers.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn gave_up(&self, answers_before: u64) {
+        self.given_up_at.fetch_max(answers_before, Relaxed);
+    }
+
+    pub(super) fn contact(&self) -> Contact {
+        match self.answers() {
+            0 => Contact::Never,
+            answers if answers == self.given_up_at.load(Relaxed) => Contact::Lost,
+            _ => Contact::Established,
+        }
+    }
 }
 
 /// How one attempt failed.
@@ -29,7 +64,11 @@ pub(super) enum Setback {
 impl Setback {
     /// How long to wait before the next attempt, or `None` to give up.
     pub(super) fn pause(&self, attempts: u32, spent: Duration, contact: Contact) -> Option<Duration> {
-        let patience = if contact == Contact::Never { FIRST_CONTACT_PATIENCE } else { PATIENCE };
+        let patience = match contact {
+            Contact::Never => FIRST_CONTACT_PATIENCE,
+            Contact::Established => PATIENCE,
+            Contact::Lost => Duration::ZERO,
+        };
         let in_time = spent < patience && attempts < MOST_ATTEMPTS;
         match self {
             Self::Permanent(_) => None,
@@ -72,6 +111,20 @@ mod tests {
         assert!(setback.pause(3, Duration::from_secs(5), Contact::Never).is_none());
         assert!(setback.pause(3, Duration::from_secs(61), Contact::Established).is_none());
         assert!(Setback::Permanent(failure()).pause(1, Duration::ZERO, Contact::Established).is_none());
+    }
+
+    #[test]
+    fn a_server_that_was_silent_through_one_request_gets_no_retries_until_it_answers() {
+        let history = History::default();
+        history.answered();
+        let before = history.answers();
+        history.answered();
+        history.gave_up(before);
+        assert_eq!(history.contact(), Contact::Established);
+        history.gave_up(history.answers());
+        assert!(Setback::Transient(failure(), None).pause(1, Duration::ZERO, history.contact()).is_none());
+        history.answered();
+        assert_eq!(history.contact(), Contact::Established);
     }
 
     #[test]

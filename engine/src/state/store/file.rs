@@ -73,8 +73,9 @@ impl FileLock {
     /// The temporary name is fixed, which is safe under the lock, so that kills leave no heap of files.
     fn put(&self, target: &Path, bytes: &[u8]) -> io::Result<()> {
         let temporary = sibling(&self.path, ".tmp");
-        let written =
-            File::create(&temporary).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", temporary.display()));
+        let mut file = File::create(&temporary).map_err(named)?;
+        let written = file.write_all(bytes).and_then(|()| file.sync_all());
         if let Err(error) = written.and_then(|()| fs::rename(&temporary, target)) {
             let _ = fs::remove_file(&temporary);
             return Err(error);
