@@ -10,6 +10,7 @@
 mod cluster;
 mod output;
 mod plans;
+mod proxy;
 mod rights;
 mod sandbox;
 mod stack;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{TestCluster, program};
 pub use output::Output;
 pub use plans::*;
+pub use proxy::{Fault, Proxy, Request};
 pub use sandbox::Sandbox;
 pub use stack::*;
 pub use variants::{annotated, simulated_job, with_metadata};

@@ -44,6 +44,12 @@ struct Shared {
     calls: AtomicUsize,
 }
 
+pub(super) fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    #[expect(deprecated, reason = "ring is the one provider that the engine is built with")]
+    let provider = rustls::crypto::ring::default_provider();
+    provider.into()
+}
+
 impl Webhook {
     /// `decide` gets the `request` of each AdmissionReview.
     pub fn up(decide: impl Fn(&Value) -> Admission + Send + Sync + 'static) -> Self {
@@ -55,9 +61,7 @@ impl Webhook {
     pub fn down(decide: impl Fn(&Value) -> Admission + Send + Sync + 'static) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        #[expect(deprecated, reason = "ring is the one provider that the engine is built with")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = ServerConfig::builder_with_provider(provider.into())
+        let tls = ServerConfig::builder_with_provider(tls_provider())
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
