@@ -1,8 +1,10 @@
 //! Plan files, and what they record of the command line that made them.
 
 use std::{
-    env, fs,
-    io::{Read, Write},
+    env,
+    fmt::Display,
+    fs,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -13,6 +15,9 @@ use crate::{
     args::{Session, SessionArgs, TargetArgs, Whereabouts},
     error::CommandError,
 };
+
+/// Enough to recognise a plan file by.
+const HEAD_BYTES: u64 = 64;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,24 +39,49 @@ pub(super) fn write(path: &Path, plan: &Plan, target: &TargetArgs, session: &Ses
         target: target.clone(),
         whereabouts: Some(session.whereabouts.clone()),
     };
-    let bytes = plan.save(serde_json::to_value(invocation).map_err(CommandError::new)?)?.encode();
+    let unwritable =
+        |cause: &dyn Display| CommandError::new(format!("cannot write the plan {}: {cause}", path.display()));
+    let bytes = plan.save(serde_json::to_value(invocation).map_err(|error| unwritable(&error))?)?.encode();
+    check_size(bytes.len() as u64).map_err(|error| unwritable(&error).hint("split the stack"))?;
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let written = tempfile::NamedTempFile::new_in(folder).and_then(|mut file| {
         file.write_all(&bytes)?;
         file.persist(path).map_err(|error| error.error)
     });
-    written.map(drop).map_err(|error| CommandError::new(format!("cannot write the plan {}: {error}", path.display())))
+    written.map(drop).map_err(|error| unwritable(&error))
 }
 
 pub(super) fn is_plan_file(path: &Path) -> bool {
     let mut start = Vec::new();
-    fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok() && SavedPlan::is_one(&start)
+    // Opening a pipe would wait for a writer.
+    path.is_file()
+        && fs::File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut start)).is_ok()
+        && SavedPlan::is_one(&start)
+}
+
+fn check_size(bytes: u64) -> io::Result<()> {
+    match bytes > SavedPlan::MAX_BYTES as u64 {
+        true => Err(io::Error::other(format!("it is larger than {} GiB", SavedPlan::MAX_BYTES >> 30))),
+        false => Ok(()),
+    }
+}
+
+/// It may be a pipe, which can be read only once, tells no length, and need not end.
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    check_size(file.metadata()?.len())?;
+    (&file).take(HEAD_BYTES).read_to_end(&mut bytes)?;
+    if !SavedPlan::is_one(&bytes) {
+        return Err(io::Error::other("it is no plan file"));
+    }
+    file.take(SavedPlan::MAX_BYTES as u64).read_to_end(&mut bytes)?;
+    check_size(bytes.len() as u64).map(|()| bytes)
 }
 
 /// Reads the plan, and fills in what the command line leaves open from the one that made it.
 pub(super) fn read(path: &Path, target: &mut TargetArgs, session: &mut SessionArgs) -> Result<SavedPlan, CommandError> {
     let name = path.display().to_string();
-    let bytes = fs::read(path).map_err(|error| CommandError::new(format!("cannot read the plan {name}: {error}")))?;
+    let bytes = contents(path).map_err(|error| CommandError::new(format!("cannot read the plan {name}: {error}")))?;
     let saved = SavedPlan::decode(&bytes, &name)?;
     let Invocation { folder, target: recorded, whereabouts } =
         serde_json::from_value(saved.invocation().clone()).unwrap_or_default();

@@ -9,6 +9,7 @@ mod diffs;
 mod kills;
 mod kubeconfig;
 mod lifecycle;
+mod limits;
 mod local;
 mod model;
 mod network;

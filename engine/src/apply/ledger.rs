@@ -154,7 +154,7 @@ impl<'a> Ledger<'a> {
         let encoded = {
             let mut book = locked(&self.book);
             (book.dirty, book.begun) = (false, true);
-            book.state.serial += 1;
+            book.state.advance();
             book.state.conclude(outcome);
             book.state.encode()
         };

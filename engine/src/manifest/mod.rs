@@ -28,5 +28,6 @@ pub(crate) use policy::{
     keep_marker,
 };
 pub use selector::ObjectSelector;
+pub(crate) use shape::PLAN_KIND;
 pub(crate) use text::Lines;
 pub use text::to_yaml;

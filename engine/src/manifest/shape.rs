@@ -11,6 +11,9 @@ use super::{
 /// The steps in `items[0]`.
 pub(super) const ITEM_DEPTH: usize = 2;
 
+/// The `kind` of a plan file.
+pub(crate) const PLAN_KIND: &str = "keelson-plan";
+
 /// The object that `value` is, or the items of the List that it is. One with an error is reported and left out.
 pub(super) fn located_objects_of(
     mut value: Value,
@@ -80,6 +83,13 @@ fn other_format(value: &Value, file: &str) -> Option<(&'static str, &'static str
             "this is a keelson stack file, not a manifest",
             "name it without `-f`, as in `keelson plan DIR`, and keep it out of the folders that it reads manifests from",
         ))
+    } else if value["kind"] == PLAN_KIND && lacks("apiVersion") {
+        Some((
+            "this is a keelson plan file, not a manifest",
+            "apply it without `-f`, as in `keelson apply FILE`, and keep it out of the folders that hold manifests",
+        ))
+    } else if lacks("kind") && value.get("lineage").is_some() && value.get("formatVersion").is_some() {
+        Some(("this is a keelson state file, not a manifest", "keep it out of the folders that hold manifests"))
     } else if stem == "Chart" && lacks("kind") {
         Some((
             "this is a Helm chart, not a manifest",
@@ -117,7 +127,7 @@ fn problems(value: &Value) -> Vec<Diagnostic> {
         return Vec::from_iter(other_format(value, "").map(|(message, help)| Diagnostic::new(message).help(help)));
     }
     let mut errors = Vec::from_iter(api_version(value).err());
-    errors.extend(required_text(value, "kind").err());
+    errors.extend(kind(value).err());
     match &value["metadata"] {
         Value::Object(_) | Value::Null => {
             errors.extend(name(value).err());
@@ -142,15 +152,29 @@ fn required_text<'a>(value: &'a Value, field: &str) -> Result<&'a str, Diagnosti
 
 fn api_version(value: &Value) -> Result<(), Diagnostic> {
     let text = required_text(value, "apiVersion")?;
-    let is_part = |part: &str| {
-        part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+    let is_well_formed = match text.split_once('/') {
+        Some((group, version)) => group.split('.').all(is_label) && is_label(version),
+        None => is_label(text),
     };
-    if text.splitn(2, '/').all(is_part) {
+    if is_well_formed {
         return Ok(());
     }
     Err(Diagnostic::new("`apiVersion` is malformed")
         .help("write a version such as `v1`, or a group and one: `apps/v1`"))
+}
+
+fn kind(value: &Value) -> Result<(), Diagnostic> {
+    let text = required_text(value, "kind")?;
+    if is_label(text) && text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return Ok(());
+    }
+    Err(Diagnostic::new("`kind` is malformed").help("write a name such as `ConfigMap`, without spaces or a group"))
+}
+
+/// A DNS label in any letter case, as kinds, versions and the parts of a group are.
+fn is_label(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && !(text.is_empty() || text.starts_with('-') || text.ends_with('-'))
 }
 
 fn name(value: &Value) -> Result<(), Diagnostic> {
@@ -234,6 +258,20 @@ mod tests {
         x.io/v1 AllowList d (f:12)
         kustomize.toolkit.fluxcd.io/v1 Kustomization e:f (f:14)
         ");
+    }
+
+    #[test]
+    fn kinds_and_versions_must_be_names() {
+        let read = |version: &str, kind: &str| {
+            read(&[&format!("{{apiVersion: '{version}', kind: '{kind}', metadata: {{name: a}}}}")])
+        };
+        for kind in [" ConfigMap", "ConfigMap ", "Config Map", "Deployment.apps", "a/b", "1a", "a-", "Pöd"] {
+            assert!(read("v1", kind).starts_with("f:1: `kind` is malformed"), "{kind}");
+        }
+        for version in [" v1", "/v1", "apps/", "apps.v1", "a..b/v1", "a./v1", "a/v1.0", "a/v1-"] {
+            assert!(read(version, "Pod").starts_with("f:1: `apiVersion` is malformed"), "{version}");
+        }
+        assert_eq!(read("3scale.a-b.io/v1beta-1", "s3-Bucket"), "3scale.a-b.io/v1beta-1 s3-Bucket a (f:1)\n");
     }
 
     #[test]

@@ -60,7 +60,7 @@ pub async fn recover(cluster: &Cluster, desired: Desired, lock: &Lock) -> Result
         state.entries.insert(id, entry);
     }
     if !found.is_empty() {
-        state.serial += 1;
+        state.advance();
         lock.write(&state.encode()).await?;
     }
     Ok(recovery)

@@ -29,7 +29,7 @@ impl Lock {
         let mut state = self.store().require(stack).await?;
         let ids: Vec<_> = objects.iter().map(|selector| state.find(selector).cloned()).collect::<Result<_, _>>()?;
         state.entries.retain(|id, _| !ids.contains(id));
-        state.serial += 1;
+        state.advance();
         self.write(&state.encode()).await?;
         Ok(ids)
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterIdentity, Entry, LastRun, State, StateError};
-use crate::manifest::ObjectId;
+use crate::manifest::{ObjectId, split_api_version};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -74,6 +74,9 @@ impl State {
         for Stored { id, entry } in objects {
             if id.kind.is_empty() || id.name.is_empty() || entry.api_version.is_empty() {
                 return Err(torn(format!("the entry `{id}` is incomplete")));
+            }
+            if split_api_version(&entry.api_version).0 != id.group {
+                return Err(torn(format!("the entry `{id}` has the apiVersion of another group")));
             }
             if state.entries.insert(id.clone(), entry).is_some() {
                 return Err(torn(format!("it lists {id} twice")));

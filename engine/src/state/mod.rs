@@ -100,6 +100,11 @@ impl State {
         Self { stack: stack.into(), lineage, serial: 0, cluster, last_run: None, entries: BTreeMap::new() }
     }
 
+    /// Counts a write. The serial never returns to 0, which stands for a state that has had none.
+    pub(crate) fn advance(&mut self) {
+        self.serial = self.serial.checked_add(1).unwrap_or(1);
+    }
+
     /// What tells this state from every other, and `None` if it has never been written.
     pub(crate) fn version(&self) -> Option<(String, u64)> {
         (self.serial > 0).then(|| (self.lineage.clone(), self.serial))

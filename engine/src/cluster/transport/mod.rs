@@ -55,7 +55,10 @@ impl Response {
 pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {
     // serde's own message may quote the body, which may be a Secret.
     serde_json::from_slice(body).map_err(|error| {
-        Failure::Malformed(format!("it is not the JSON that was expected (column {})", error.column()))
+        Failure::Malformed(match error.to_string().starts_with("recursion limit") {
+            true => "an object in it is nested deeper than the 127 levels that keelson reads".into(),
+            false => format!("it is not the JSON that was expected (column {})", error.column()),
+        })
     })
 }
 
@@ -207,4 +210,16 @@ fn warning_text(header: &http::HeaderValue) -> Option<String> {
     let header = String::from_utf8_lossy(header.as_bytes());
     let quoted = header.get(header.find('"')? + 1..header.rfind('"')?)?;
     Some(quoted.replace("\\\"", "\"").replace("\\\\", "\\"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_is_too_deep_to_read_says_so() {
+        let read = |levels| parse::<serde_json::Value>(("[".repeat(levels) + &"]".repeat(levels)).as_bytes());
+        assert!(read(127).is_ok());
+        assert!(read(128).unwrap_err().to_string().contains("nested deeper than the 127 levels"));
+    }
 }

@@ -32,6 +32,7 @@ impl Object {
             self.drop_template_timestamps(pod_spec);
         }
         self.drop_aggregated_rules();
+        self.drop_null_allocations();
         let mut errors = keyed_lists::duplicates(self);
         if self.id.is_secret() {
             errors.extend(secret::fold(self));
@@ -105,6 +106,18 @@ impl Object {
                     path.remove(&mut self.body);
                 }
             }
+        }
+    }
+
+    /// The server allocates these. Charts write null for "any", which would give up the allocation on every apply.
+    fn drop_null_allocations(&mut self) {
+        let Some(spec) = self.body.map_mut("spec").filter(|_| self.id.group_kind() == ("", "Service")) else { return };
+        spec.retain(|key, value| {
+            !(value.is_null() && ["clusterIP", "clusterIPs", "healthCheckNodePort"].contains(&key.as_str()))
+        });
+        let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+        for port in ports.filter_map(Value::as_object_mut) {
+            port.retain(|key, value| key != "nodePort" || !value.is_null());
         }
     }
 

@@ -202,3 +202,25 @@ items:
       help: remove or change one: the server cannot merge this list otherwise
     ");
 }
+
+#[test]
+fn a_service_leaves_null_addresses_and_ports_to_the_server() {
+    let spec = "{clusterIP: null, clusterIPs: null, healthCheckNodePort: null, selector: null,
+  ports: [{port: 1, nodePort: null}, {port: 2, nodePort: 30002}]}";
+    let service = |api_version: &str| {
+        normalized(&format!("{{apiVersion: {api_version}, kind: Service, metadata: {{name: a}}, spec: {spec}}}"), &[])
+    };
+    assert_snapshot!(service("v1"), @r"
+    apiVersion: v1
+    kind: Service
+    metadata:
+      name: a
+    spec:
+      selector: null
+      ports:
+      - port: 1
+      - port: 2
+        nodePort: 30002
+    ");
+    assert_eq!(service("x.io/v1").matches("null").count(), 5);
+}

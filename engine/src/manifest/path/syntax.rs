@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use super::{FieldPath, Step};
 
+/// No object that can be read is deeper, and the work on a path grows with the square of its length.
+const MAX_STEPS: usize = 128;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is not a field path: expected {expected} at character {at}")]
 pub struct PathError {
@@ -125,6 +128,9 @@ impl<'a> Rest<'a> {
     fn path(&mut self) -> Result<FieldPath, &'static str> {
         let mut steps = Vec::new();
         while steps.is_empty() || !self.0.is_empty() {
+            if steps.len() == MAX_STEPS {
+                return Err("its end, since no object is that deep,");
+            }
             steps.push(if self.eat("[") {
                 let step = self.bracketed()?;
                 self.eat("]").then_some(step).ok_or("`]`")?
@@ -191,6 +197,13 @@ mod tests {
         assert_eq!(error(""), "`` is not a field path: expected a name at character 1");
         assert_eq!(error("a[name=b"), "`a[name=b` is not a field path: expected `]` at character 9");
         assert_eq!(error("a[b]"), "`a[b]` is not a field path: expected `=` at character 4");
+    }
+
+    #[test]
+    fn a_path_deeper_than_any_object_is_refused() {
+        assert!(".a".repeat(MAX_STEPS).parse::<FieldPath>().is_ok());
+        let error = ".a".repeat(MAX_STEPS + 1).parse::<FieldPath>().unwrap_err().to_string();
+        assert!(error.ends_with("expected its end, since no object is that deep, at character 257"), "{error}");
     }
 
     fn step() -> impl Strategy<Value = Step> {

@@ -3,6 +3,8 @@
 
 mod expectation;
 mod seal;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
@@ -13,7 +15,7 @@ use super::{Action, Change, Consent, Plan, PlanOptions, Work, plan, plan_destroy
 use crate::{
     Error,
     cluster::Cluster,
-    manifest::{Diagnostic, Diagnostics, ObjectId, Origin},
+    manifest::{Diagnostic, Diagnostics, ObjectId, Origin, PLAN_KIND as KIND},
     observe::identify,
     stack::Desired,
     state::{ClusterIdentity, Store},
@@ -21,7 +23,6 @@ use crate::{
 use expectation::{Expectation, differences};
 use seal::Seal;
 
-const KIND: &str = "keelson-plan";
 const FORMAT_VERSION: u64 = 1;
 
 /// It holds no sensitive values.
@@ -90,6 +91,9 @@ impl Plan {
 }
 
 impl SavedPlan {
+    /// The size beyond which a file should be neither read nor written.
+    pub const MAX_BYTES: usize = 1024 * 1024 * 1024;
+
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = serde_json::to_vec_pretty(self).expect("a plan has only strings as keys");
         bytes.push(b'\n');

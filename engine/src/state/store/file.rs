@@ -20,7 +20,17 @@ fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A pipe would keep us waiting for ever, and a device would be replaced by the first write.
+fn check(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+        Ok(found) if found.len() > MAX_STATE_BYTES as u64 => Err(io::Error::other("it is larger than 1 GiB")),
+        _ => Ok(()),
+    }
+}
+
 pub(super) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    check(path)?;
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(MAX_STATE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -36,6 +46,7 @@ pub(super) struct FileLock {
 
 impl FileLock {
     pub(super) fn try_acquire(path: &Path, holder: &str) -> io::Result<Result<Self, Rival>> {
+        check(path)?;
         fs::create_dir_all(folder(path))?;
         // Through a symbolic link, a rename would replace the link and not the state.
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());

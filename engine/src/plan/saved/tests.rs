@@ -1,0 +1,75 @@
+//! The files that earlier versions wrote still open, and still mean the same.
+
+use std::{fs, path::Path};
+
+use super::*;
+use crate::{fields::digest, stack::Manifests, state::State};
+
+fn stored(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../testdata/formats").join(name)).unwrap()
+}
+
+fn json(bytes: &[u8]) -> Value {
+    serde_json::from_slice(bytes).unwrap()
+}
+
+fn manifests(password: &str) -> Desired {
+    let text = String::from_utf8(stored("manifests-v1.yaml")).unwrap().replace("second-password", password);
+    Desired::from_manifests("shop", &[Manifests::Bytes { name: "manifests".into(), bytes: text.into() }]).unwrap()
+}
+
+/// A format may gain fields without a new version.
+fn assert_kept(before: &Value, after: &Value, path: &str) {
+    match (before, after) {
+        (Value::Object(before), Value::Object(after)) => {
+            for (key, value) in before {
+                let path = format!("{path}.{key}");
+                assert_kept(value, after.get(key).unwrap_or_else(|| panic!("{path} is lost")), &path);
+            }
+        }
+        (Value::Array(before), Value::Array(after)) if before.len() == after.len() => {
+            before.iter().zip(after).for_each(|(before, after)| assert_kept(before, after, &format!("{path}[]")));
+        }
+        _ => assert_eq!(before, after, "{path}"),
+    }
+}
+
+#[test]
+fn a_version_1_state_opens_whole() {
+    let bytes = stored("state-v1.json");
+    assert_kept(&json(&bytes), &json(&State::decode(&bytes, "state").unwrap().encode()), "");
+}
+
+#[test]
+fn a_version_1_plan_opens_whole() {
+    let bytes = stored("plan-v1.json");
+    assert!(SavedPlan::is_one(&bytes));
+    assert_kept(&json(&bytes), &json(&SavedPlan::decode(&bytes, "plan").unwrap().encode()), "");
+}
+
+#[test]
+fn the_digests_in_a_version_1_state_match_its_manifests() {
+    let state = State::decode(&stored("state-v1.json"), "state").unwrap();
+    let mut resolved = manifests("any-password").resolve(|_| None, "", &mut Diagnostics::default());
+    resolved.prepare_for_sending();
+    assert_eq!(state.entries.len(), resolved.objects().len());
+    for (id, entry) in &state.entries {
+        assert_eq!(entry.sent, resolved.subject(resolved.node(id).unwrap()).digest(), "{id}");
+    }
+    let id = ObjectId::new("", "ConfigMap", "shop", "new");
+    let owned = serde_json::to_value(&state.entries[&id].owned).unwrap();
+    assert_eq!(owned["digests"]["data.notice"], digest(&resolved.object(&id).unwrap().body["data"]["notice"]));
+}
+
+#[test]
+fn the_seal_of_a_version_1_plan_matches_its_secret_and_no_other() {
+    let plan = SavedPlan::decode(&stored("plan-v1.json"), "plan").unwrap();
+    let in_play = plan.changes.iter().map(|change| change.id.clone()).collect();
+    let seal = plan.seal.unwrap();
+    let restore = |password| seal.restore(&mut plan.desired.clone(), &in_play, Some(manifests(password)));
+    assert_eq!(restore("second-password"), Ok(()));
+    assert_eq!(
+        restore("third-password").unwrap_err(),
+        ["a sensitive value has changed in the sources of Secret shop/db"]
+    );
+}
