@@ -198,6 +198,16 @@ fn an_apply_outlasts_a_server_that_is_down_for_some_seconds() {
     sandbox.stack(&format!("plan --detailed-exitcode {IN_CLUSTER}")).success();
 }
 
+#[test]
+fn a_restarted_server_is_given_time_to_load_its_accounts_and_roles() {
+    let sandbox = Sandbox::in_namespace();
+    let mut restart = [Fault::Outage(Duration::from_secs(2)), Fault::Forbidden].into_iter();
+    let proxy = Proxy::new(&sandbox, move |it| it.is_write().then(|| restart.next()).flatten().unwrap_or(Fault::Pass));
+    sandbox.declare(&[&config_map("a", "{}")]);
+    apply(&sandbox, &proxy, "").success();
+    assert_eq!(proxy.count(|it| it.fault == Fault::Forbidden), 1);
+}
+
 /// Applies a chain of three ConfigMaps, and loses the cluster at the second. Afterwards, the next run goes on.
 fn lose_the_cluster(place: &str) -> Output {
     let sandbox = Sandbox::in_namespace();

@@ -33,6 +33,8 @@ pub enum Fault {
     Unavailable,
     /// 401.
     Unauthorized,
+    /// 403.
+    Forbidden,
     /// 410 for a list. A watch opens and gets it as its only event, as from the real server.
     Expired,
     /// Resets the connection without forwarding.
@@ -261,6 +263,7 @@ impl Shared {
             Fault::Throttle(seconds) => return refusal(429, "TooManyRequests", &format!("retry-after: {seconds}\r\n")),
             Fault::Unavailable => return refusal(503, "ServiceUnavailable", ""),
             Fault::Unauthorized => return refusal(401, "Unauthorized", ""),
+            Fault::Forbidden => return refusal(403, "Forbidden", ""),
             Fault::Expired if request.is_watch() => {
                 return Ok(Some(response(200, "", &json!({"type": "ERROR", "object": status(410, "Expired")}))));
             }

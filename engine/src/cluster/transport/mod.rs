@@ -146,15 +146,17 @@ impl Transport {
             .header(header::CONTENT_TYPE, request.content_type)
             .body(Body::from(request.body.clone()))
             .map_err(|error| Setback::Permanent(self.unreachable(error.to_string())))?;
-        let response = client.send(http).await.map_err(|error| self.broken(&error))?;
-        self.shared.history.answered();
+        let history = &self.shared.history;
+        let response =
+            client.send(http).await.inspect_err(|_| history.unanswered()).map_err(|error| self.broken(&error))?;
+        history.answered();
         if response.status().is_success() {
             return Ok(response);
         }
         let (head, body) = response.into_parts();
         let refusal = Refusal::parse(head.status.as_u16(), &self.read(&head.headers, body).await?);
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let is_transient = refusal.is_transient();
+        let is_transient = refusal.is_transient() || (matches!(refusal.code, 401 | 403) && history.is_warming_up());
         let failure = Failure::Refused(Box::new(refusal));
         Err(match is_transient {
             true => Setback::Transient(failure, retry_after.map(Duration::from_secs)),

@@ -1,8 +1,8 @@
 //! Whether to try again, and when.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use crate::cluster::Failure;
@@ -10,6 +10,10 @@ use crate::cluster::Failure;
 /// Long enough for an API server to restart.
 const PATIENCE: Duration = Duration::from_secs(60);
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(2);
+/// A server that has been away this long may have restarted.
+const OUTAGE: Duration = Duration::from_secs(1);
+/// It then takes requests a moment before it has loaded its accounts and roles.
+const WARM_UP: Duration = Duration::from_secs(5);
 const MOST_ATTEMPTS: u32 = 40;
 const MOST_TIMEOUTS: u32 = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -25,29 +29,50 @@ pub(super) enum Contact {
 
 /// What all requests together have heard from the server.
 #[derive(Default)]
-pub(super) struct History {
-    answers: AtomicU64,
-    /// How many answers there had been when the latest request to give up began.
-    given_up_at: AtomicU64,
+pub(super) struct History(Mutex<Heard>);
+
+#[derive(Default)]
+struct Heard {
+    answers: u64,
+    is_lost: bool,
+    away_since: Option<Instant>,
+    back_since: Option<Instant>,
 }
 
 impl History {
+    fn heard(&self) -> MutexGuard<'_, Heard> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn answers(&self) -> u64 {
-        self.answers.load(Relaxed)
+        self.heard().answers
     }
 
     pub(super) fn answered(&self) {
-        self.answers.fetch_add(1, Relaxed);
+        let mut heard = self.heard();
+        (heard.answers, heard.is_lost) = (heard.answers + 1, false);
+        if heard.away_since.take().is_some_and(|since| since.elapsed() >= OUTAGE) {
+            heard.back_since = Some(Instant::now());
+        }
+    }
+
+    pub(super) fn unanswered(&self) {
+        self.heard().away_since.get_or_insert_with(Instant::now);
     }
 
     pub(super) fn gave_up(&self, answers_before: u64) {
-        self.given_up_at.fetch_max(answers_before, Relaxed);
+        let mut heard = self.heard();
+        heard.is_lost |= heard.answers == answers_before;
+    }
+
+    pub(super) fn is_warming_up(&self) -> bool {
+        self.heard().back_since.is_some_and(|since| since.elapsed() < WARM_UP)
     }
 
     pub(super) fn contact(&self) -> Contact {
-        match self.answers() {
-            0 => Contact::Never,
-            answers if answers == self.given_up_at.load(Relaxed) => Contact::Lost,
+        match *self.heard() {
+            Heard { answers: 0, .. } => Contact::Never,
+            Heard { is_lost: true, .. } => Contact::Lost,
             _ => Contact::Established,
         }
     }
