@@ -97,3 +97,13 @@ fn without_a_kubeconfig_the_error_points_to_the_local_cluster() {
     hint: pass --kubeconfig FILE, or try the local cluster with --local
     ");
 }
+
+#[test]
+fn export_masks_a_secret_with_a_slip_in_its_group_or_kind() {
+    let sandbox = Sandbox::offline();
+    for kind in ["core/v1 Secret", "apps/v1 Secret", "core.k8s.io/v1 Secret", "v1 secret"] {
+        sandbox.declare(&[&object(kind, "db", "stringData: {a: hunter2}, data: {b: hunter22}, password: hunter2")]);
+        let shown = sandbox.stack("export").success().stdout;
+        assert!(shown.contains("(sensitive)") && !shown.contains("hunter2"), "{shown}");
+    }
+}

@@ -36,6 +36,8 @@ impl Object {
         let mut errors = keyed_lists::duplicates(self);
         if self.id.is_secret() {
             errors.extend(secret::fold(self));
+        } else if self.id.kind.eq_ignore_ascii_case("Secret") {
+            secret::mask_lookalike(self);
         }
         self.drop_empty_frozen_data();
         for error in errors {

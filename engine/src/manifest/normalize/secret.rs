@@ -53,6 +53,16 @@ pub(super) fn fold(secret: &mut Object) -> Vec<Diagnostic> {
     errors
 }
 
+/// A Secret with a slip in its group or kind, such as `core/v1`, holds secrets all the same.
+pub(super) fn mask_lookalike(object: &mut Object) {
+    let mut paths = strays(object);
+    // A custom resource may be called Secret too.
+    paths.retain(|path| ["spec", "status"].iter().all(|field| *path != FieldPath::of(&[field])));
+    paths.extend([DATA, STRING_DATA].map(|field| FieldPath::of(&[field])));
+    paths.retain(|path| path.get(&object.body).is_some());
+    paths.into_iter().for_each(|path| object.add_sensitive(path));
+}
+
 /// The fields that no Secret has. They are most likely its values, misspelled or wrongly indented.
 fn strays(secret: &Object) -> Vec<FieldPath> {
     const FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", DATA, STRING_DATA];
