@@ -92,3 +92,39 @@ fn what_cannot_be_read_is_never_taken_to_be_in_sync() {
     "#);
     sandbox.stack(&format!("drift --kubeconfig {reader}")).code(1);
 }
+
+#[test]
+fn without_a_state_what_the_server_completes_is_no_drift_but_an_edit_by_hand_is() {
+    let sandbox = Sandbox::in_namespace();
+    eventually(|| sandbox.live("sa/default").is_some());
+    let pod = format!("spec: {{tolerations: [{{key: a, operator: Exists}}], {}}}", container(""));
+    let others = [
+        object("Service", "web", "spec: {type: NodePort, clusterIP: '', ports: [{port: 80, nodePort: 0}]}"),
+        object(
+            "rbac.authorization.k8s.io/v1 RoleBinding",
+            "readers",
+            "roleRef: {apiGroup: '', kind: ClusterRole, name: view}",
+        ),
+        deployment("web", "web:1").replace("{labels:", "{annotations: {}, labels:"),
+        object("Pod", "bare", &pod),
+    ];
+    let declare = |data: &str| sandbox.declare(&[refs(&others), vec![&config_map("settings", data)]].concat());
+    declare("{a: a, b: b, c: c}");
+    sandbox.stack("apply --yes").success();
+    assert_snapshot!(sandbox.shown("drift --state none.json", 0), @r"
+    No drift: 5 objects in sync.
+    There is no state, so the cluster was compared with the files.
+    ");
+
+    declare("{a: a, b: b, c: edited}");
+    sandbox.kubectl(r#"patch cm/settings -n $NAME -p '{"data": {"a": "theirs", "b": null}}'"#);
+    assert_snapshot!(sandbox.shown("drift --state none.json", 2), @r#"
+    ~ modified ConfigMap $NAME/settings
+        data.a: expected "a", actual "theirs"  (by kubectl-patch)
+        data.b: expected "b", actual (absent)
+
+    Drift: 1 modified, 4 objects in sync.
+    There is no state, so the cluster was compared with the files.
+    The files have edits that are not applied yet, which is no drift: ConfigMap $NAME/settings.
+    "#);
+}

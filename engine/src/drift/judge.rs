@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{DriftStatus, FieldDrift};
 use crate::{
     fields::{
-        Declared, Deviance, Deviation, Extras, Lists, Mask, Owners, Rules, STACK_LABEL, additions, comparable,
-        deviations, diff, predict, shape,
+        Declared, Deviance, Deviation, Difference, Extras, Lists, Mask, Owners, Rules, STACK_LABEL, additions,
+        comparable, deviations, diff, predict, shape,
     },
     manifest::{FieldPath, Json},
     stack::Subject,
@@ -105,17 +105,35 @@ pub(super) fn against_manifest(subject: &Subject, live: &Value, owners: &Owners,
     let label = FieldPath::of(&["metadata", "labels", STACK_LABEL]);
     let differences = diff(&comparable(id, &expected, with_status), &comparable(id, live, with_status), &lists);
     let mut found: Vec<_> = (differences.into_iter().filter(|it| it.path != label))
-        .map(|it| Deviation {
-            kind: if it.reordered { Deviance::Reordered } else { Deviance::Changed },
-            by: owners.all().find(|owner| !owner.is(rules.manager) && owner.touches(&it.path)),
-            path: it.path,
-            expected: it.before,
-            actual: it.after,
-        })
+        .filter_map(|it| attribute(it, owners, rules.manager))
         .collect();
     // Of an object that kubectl installed, every default would count as added by hand.
     if owners.named(rules.manager).is_some() && !subject.policy.keep_added_fields {
         found.extend(additions(&[], live, owners, rules).into_iter().filter(|it| it.path.get(&body).is_none()));
     }
     Verdict::of(found, &subject.mask())
+}
+
+/// Whoever changes a field takes it from its manager. So where one is still ours, it is the files that have changed,
+/// or the server has completed what we sent.
+fn attribute<'a>(difference: Difference, owners: &'a Owners, manager: &str) -> Option<Deviation<'a>> {
+    let Difference { path, before: expected, after: actual, reordered } = difference;
+    let by = owners.all().find(|owner| !owner.is(manager) && owner.touches(&path));
+    let is_ours =
+        owners.named(manager).is_some_and(|ours| ours.leaves.contains(&path) || (by.is_none() && ours.touches(&path)));
+    let kind = match (&expected, &actual) {
+        _ if reordered => Deviance::Reordered,
+        _ if !is_ours => Deviance::Changed,
+        (Some(declared), Some(live)) if is_completed(declared, live) => return None,
+        _ => Deviance::Unapplied,
+    };
+    Some(Deviation { kind, path, expected, actual, by })
+}
+
+/// Whether `live` fills in an empty value, or adds items to a list.
+fn is_completed(declared: &Value, live: &Value) -> bool {
+    match (declared, live) {
+        (Value::Array(ours), Value::Array(all)) => ours.len() < all.len() && all.starts_with(ours),
+        _ => declared == "" || declared.is_null(),
+    }
 }
