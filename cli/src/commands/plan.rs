@@ -45,7 +45,7 @@ pub(super) struct OutputArgs {
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     pub(super) format: Format,
 
-    /// Show whole objects
+    /// Show whole objects, and long diffs in full
     #[arg(short, long)]
     verbose: bool,
 }

@@ -45,7 +45,7 @@ impl Page {
             self.line(4, Style::new(), format!("{path}: expected {}, actual {}{by}", inline(expected), inline(actual)));
         } else {
             self.line(4, Style::new(), format!("{path}: - expected, + actual{by}"));
-            self.line_diff(6, expected, actual);
+            self.line_diff(6, expected, actual, usize::MAX);
         }
     }
 }

@@ -21,6 +21,16 @@ pub(crate) enum Detail {
     WholeObjects,
 }
 
+impl Detail {
+    /// How many of an object's fields the text shows, and how many lines of each.
+    fn limits(self) -> (usize, usize) {
+        match self {
+            Self::Changes => (25, 40),
+            Self::WholeObjects => (usize::MAX, usize::MAX),
+        }
+    }
+}
+
 pub(super) struct Wording {
     pub(super) sign: char,
     pub(super) verb: &'static str,
@@ -51,7 +61,7 @@ pub(super) fn tally(actions: impl Iterator<Item = Action>) -> std::collections::
 pub(crate) fn text(plan: &Plan, detail: Detail) -> String {
     let mut page = Page::default();
     for change in plan.changes() {
-        page.change(change);
+        page.change(change, detail);
         if let Some(manifest) = plan.manifest(&change.id).filter(|_| detail == Detail::WholeObjects) {
             page.line(6, DIM, to_yaml(&manifest).trim_end());
         }
@@ -78,7 +88,7 @@ pub(crate) fn rollback(plan: &Plan) -> String {
 }
 
 impl Page {
-    fn change(&mut self, change: &Change) {
+    fn change(&mut self, change: &Change, detail: Detail) {
         let Wording { sign, verb, style, .. } = wording(change.action);
         let check = match (change.check, &change.reason) {
             (Check::Deferred, Some(reason)) => format!("  (deferred: {reason})"),
@@ -86,14 +96,21 @@ impl Page {
             _ => String::new(),
         };
         self.line(0, style, format!("{sign} {verb:7} {}{check}", change.id));
-        change.fields.iter().for_each(|field| self.field(field));
+        let (most_fields, most_lines) = detail.limits();
+        // What forces a replacement or overwrites someone's value is the last to be left out.
+        let mut shown: Vec<_> = change.fields.iter().enumerate().collect();
+        shown.sort_by_key(|(_, field)| (!field.forces_replacement, field.manager.is_none()));
+        shown.truncate(most_fields);
+        shown.sort_by_key(|(place, _)| *place);
+        shown.iter().for_each(|(_, field)| self.field(field, most_lines));
+        self.left_out(4, change.fields.len() - shown.len(), "more field");
         change.notes.iter().for_each(|note| self.line(4, DIM, format!("note: {note}")));
         for blocker in &change.blocked {
             self.line(4, RED, format!("blocked until {}: {}", flag_for(&blocker.needs), blocker.reason));
         }
     }
 
-    fn field(&mut self, field: &FieldChange) {
+    fn field(&mut self, field: &FieldChange, most_lines: usize) {
         let (path, before, after) = (&field.path, field.before.as_ref(), field.after.as_ref());
         let remarks = [
             field.reordered.then(|| "order".to_owned()),
@@ -105,7 +122,7 @@ impl Page {
             self.line(4, Style::new(), format!("{path}: {} -> {}{remarks}", inline(before), inline(after)));
         } else {
             self.line(4, Style::new(), format!("{path}:{remarks}"));
-            self.line_diff(6, before, after);
+            self.line_diff(6, before, after, most_lines);
         }
     }
 }

@@ -5,7 +5,7 @@ use keelson_engine::manifest::to_yaml;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::Page;
+use super::{Page, counted};
 use crate::ui::{DIM, GREEN, RED};
 
 /// A list or map that is longer than this is shown as YAML.
@@ -29,7 +29,14 @@ pub(super) fn fits_a_line(value: Option<&Value>) -> bool {
 }
 
 impl Page {
-    pub(super) fn line_diff(&mut self, indent: usize, before: Option<&Value>, after: Option<&Value>) {
+    pub(super) fn line_diff(
+        &mut self,
+        indent: usize,
+        before: Option<&Value>,
+        after: Option<&Value>,
+        most_lines: usize,
+    ) {
+        let mut lines = Vec::new();
         let [before, after] = [before, after].map(|value| match value {
             None => String::new(),
             Some(Value::String(text)) => text.clone(),
@@ -38,7 +45,7 @@ impl Page {
         let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
         for (nth, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
             if nth > 0 {
-                self.line(indent, DIM, "  ...");
+                lines.push((DIM, "  ...".to_owned()));
             }
             for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
                 let (sign, style) = match change.tag() {
@@ -46,8 +53,16 @@ impl Page {
                     ChangeTag::Insert => ('+', GREEN),
                     ChangeTag::Equal => (' ', Style::new()),
                 };
-                self.line(indent, style, format!("{sign} {}", change.value().trim_end_matches('\n')));
+                lines.push((style, format!("{sign} {}", change.value().trim_end_matches('\n'))));
             }
+        }
+        lines.iter().take(most_lines).for_each(|(style, text)| self.line(indent, *style, text));
+        self.left_out(indent, lines.len().saturating_sub(most_lines), "more line");
+    }
+
+    pub(super) fn left_out(&mut self, indent: usize, count: usize, noun: &str) {
+        if count > 0 {
+            self.line(indent, DIM, format!("... and {}; --verbose shows all", counted(count, noun)));
         }
     }
 }

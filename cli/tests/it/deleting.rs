@@ -301,3 +301,34 @@ fn a_job_that_failed_and_deleted_itself_runs_again() {
         eventually(|| sandbox.live("job/a").is_none());
     }
 }
+
+#[test]
+fn scaling_down_needs_consent_where_it_deletes_claims() {
+    let sandbox = Sandbox::in_namespace();
+    let set = |when_scaled: &str, size: &str| {
+        stateful_set(&format!("Retain, whenScaled: {when_scaled}")).replace("replicas: 1", size)
+    };
+    sandbox.apply(&[&set("Delete", "replicas: 3")]);
+    for (when_scaled, size, code) in
+        [("Retain", "replicas: 1", 0), ("Delete", "replicas: 4", 0), ("Delete", "replicas: 3, ordinals: {start: 1}", 1)]
+    {
+        sandbox.declare(&[&set(when_scaled, size)]);
+        sandbox.stack("plan").code(code);
+    }
+    sandbox.declare(&[&set("Delete", "replicas: 1")]);
+    assert_snapshot!(sandbox.shown("apply --yes", 1), @r"
+    ~ update  StatefulSet $NAME/db
+        spec.replicas: 3 -> 1
+        blocked until --allow-delete PersistentVolumeClaim: its retention policy deletes the claims of the pods that go: data-db-1, data-db-2
+
+    Plan: 1 to update, 1 blocked.
+    error: 1 change blocked
+    hint: if that is what you want, pass --allow-delete PersistentVolumeClaim
+    hint: nothing was written
+    ");
+    sandbox.stack("plan --allow-delete PersistentVolumeClaim/data-db-1").code(1);
+    sandbox.stack("plan --allow-delete PersistentVolumeClaim/data-db-1,PersistentVolumeClaim/data-db-2").success();
+    sandbox.converge("--allow-delete PersistentVolumeClaim");
+    eventually(|| sandbox.live("pvc/data-db-2").is_none());
+    assert!(sandbox.live("pvc/data-db-0").is_some());
+}

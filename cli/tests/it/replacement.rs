@@ -241,3 +241,131 @@ fn replacing_storage_or_a_definition_needs_consent_by_name() {
     hint: if that is what you want, pass --allow-delete CustomResourceDefinition/widgets.$NAME.test --allow-delete PersistentVolumeClaim/grown --allow-delete PersistentVolumeClaim/moved --allow-delete PersistentVolumeClaim/shrunk --allow-delete PersistentVolumeClaim/unbound
     "#);
 }
+
+#[test]
+fn a_policy_against_updates_is_an_error_and_no_reason_to_replace() {
+    let sandbox = Sandbox::in_namespace();
+    edit(&sandbox, &[config_map("invalid", "{a: <a|b>}"), config_map("forbidden", "{a: <a|b>}")]);
+    let policy = object(
+        "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy",
+        "$NAME",
+        "spec: {matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAME}},
+          resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [configmaps]}]},
+        validations: [{expression: \"object.metadata.name != 'invalid'\", message: frozen until Monday},
+          {expression: \"object.metadata.name != 'forbidden'\", message: ask first, reason: Forbidden}]}",
+    );
+    let binding = object(
+        "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicyBinding",
+        "$NAME",
+        "spec: {policyName: $NAME, validationActions: [Deny]}",
+    );
+    sandbox.kubectl_on("create", &[&policy, &binding]);
+    eventually(|| sandbox.try_kubectl("label cm/invalid a=b -n $NAME --dry-run=server").stderr.contains("Monday"));
+    let before = uids(&sandbox);
+    assert_snapshot!(sandbox.shown("apply --yes --allow-replace", 1), @r#"
+    Plan: 2 in error.
+    error: app.yaml:2: ConfigMap $NAME/invalid: configmaps "invalid" is forbidden: ValidatingAdmissionPolicy '$NAME' with binding '$NAME' denied request: frozen until Monday
+    error: app.yaml:4: ConfigMap $NAME/forbidden: configmaps "forbidden" is forbidden: ValidatingAdmissionPolicy '$NAME' with binding '$NAME' denied request: ask first
+    hint: nothing was written
+    "#);
+    assert_eq!(uids(&sandbox), before);
+}
+
+#[test]
+fn a_webhook_against_updates_is_quoted_beside_the_replacement() {
+    let sandbox = Sandbox::in_namespace();
+    edit(&sandbox, &[config_map("settings", "{fixed: <a|b>, free: <a|b>}")]);
+    let webhook = Webhook::up(|request| {
+        let [old, new] = ["oldObject", "object"].map(|form| &request[form]["data"]["fixed"]);
+        match request["operation"] == "UPDATE" && old != new {
+            true => Admission::Invalid("fixed is set once".into()),
+            false => Admission::Allow,
+        }
+    });
+    sandbox.kubectl_on("create", &[&webhook.configuration("Validating", "configmaps")]);
+    webhook.await_in_force(&sandbox, &config_map("probe", "{}"));
+    assert_snapshot!(sandbox.shown("plan", 1), @r#"
+    ! replace ConfigMap $NAME/settings
+        data.fixed: "a" -> "b"  (forces replacement)
+        data.free: "a" -> "b"
+        blocked until --allow-replace: data.fixed cannot be changed in place
+
+    Plan: 1 to replace, 1 blocked.
+    warning: ConfigMap $NAME/settings: admission webhook "hook.$NAME.test" denied the request: fixed is set once
+    error: 1 change blocked
+    hint: if that is what you want, pass --allow-replace
+    "#);
+    sandbox.converge("--allow-replace");
+}
+
+#[test]
+fn dropping_a_stored_version_is_an_error_that_says_what_to_do() {
+    let sandbox = Sandbox::in_namespace();
+    edit(&sandbox, &[WIDGET_CRD.replace("name: v1,", "name: <v2|v1>,")]);
+    assert_snapshot!(sandbox.shown("apply --yes --allow-replace --allow-delete CustomResourceDefinition", 1), @r#"
+    Plan: 1 in error.
+    error: app.yaml:2: CustomResourceDefinition widgets.$NAME.test: CustomResourceDefinition.apiextensions.k8s.io "widgets.$NAME.test" is invalid: status.storedVersions[0]: Invalid value: "v2": missing from spec.versions; v2 was previously a storage version, and must remain in spec.versions until a storage migration ensures no data remains persisted in v2 and removes v2 from status.storedVersions
+      help: keep that version in spec.versions; to drop it, first rewrite the objects in another storage version and remove it from status.storedVersions
+    hint: nothing was written
+    "#);
+}
+
+#[test]
+fn a_refusal_of_a_field_that_does_not_change_is_no_reason_to_replace() {
+    let sandbox = Sandbox::in_namespace();
+    let rule = "x-kubernetes-validations: [{rule: 'self.text == oldSelf.text || self.mode != \"locked\"', fieldPath: .mode, message: unlock it first}],";
+    let crd = TYPED_WIDGET_CRD.replace("spec: {type: object,", &format!("spec: {{type: object, {rule}"));
+    sandbox.kubectl_on("create", &[&crd]);
+    eventually(|| sandbox.try_kubectl("get widgets.$NAME.test").code == 0);
+    edit(&sandbox, &[widget("one", "{mode: locked, text: <a|b>}")]);
+    assert_snapshot!(sandbox.shown("plan --allow-replace", 1), @r#"
+    Plan: 1 in error.
+    error: app.yaml:2: Widget $NAME/one: Widget.$NAME.test "one" is invalid: spec.mode: Invalid value: "object": unlock it first
+      help: the manifest does not change what the server names; put that right in the cluster, or change the manifest to agree with it
+    "#);
+}
+
+#[test]
+fn a_long_plan_is_cut_short_but_keeps_what_forces_the_replacement() {
+    let sandbox = Sandbox::in_namespace();
+    let keys: String = (10..40).map(|key| format!("k{key}: <a|b>, ")).collect();
+    let lines: String = (0..50).map(|line| format!("{line}\\n")).collect();
+    edit(
+        &sandbox,
+        &[
+            object("ConfigMap", "big", &format!("data: {{{keys} <|a: \"{lines}\">}}")),
+            with_metadata(&object("Secret", "typed", "type: <a|b>"), &format!("labels: {{{keys}}}")),
+        ],
+    );
+    let short = sandbox.shown("plan --allow-replace", 0);
+    let landmarks: Vec<_> = short.lines().filter(|line| !line.contains(".k") && !line.contains(" + ")).collect();
+    assert_snapshot!(landmarks.join("\n"), @r#"
+    ~ update  ConfigMap $NAME/big
+        data.a:
+          ... and 10 more lines; --verbose shows all
+        ... and 6 more fields; --verbose shows all
+    ! replace Secret $NAME/typed
+        type: "a" -> "b"  (forces replacement)
+        ... and 6 more fields; --verbose shows all
+
+    Plan: 1 to update, 1 to replace.
+    "#);
+    assert_eq!((short.matches(" -> ").count(), short.matches(" + ").count()), (24 + 25, 40));
+
+    let whole = sandbox.shown("plan --allow-replace --verbose", 0);
+    assert_eq!((whole.matches(" -> ").count(), whole.matches(" + ").count()), (30 + 31, 50));
+    let json = sandbox.stack("plan --allow-replace -o json").success().json();
+    assert_eq!(json["changes"][0]["fields"].as_array().unwrap().len(), 31);
+}
+
+#[test]
+fn of_very_many_changed_fields_only_those_seen_to_force_a_replacement_are_marked() {
+    let sandbox = Sandbox::in_namespace();
+    let labels: String = (10..30).map(|key| format!("k{key}: <a|b>, ")).collect();
+    let set = workload("StatefulSet", "db", "replicas: 0, serviceName: <a|b>,", &container(""));
+    edit(&sandbox, &[set.replace("labels: {app", &format!("labels: {{{labels} app"))]);
+    let plan = sandbox.shown("plan --allow-replace", 0);
+    let marked: Vec<_> = plan.lines().filter(|line| line.contains("forces replacement")).map(str::trim).collect();
+    assert_eq!(marked, [r#"spec.serviceName: "a" -> "b"  (forces replacement)"#]);
+    assert!(plan.contains("updates to statefulset spec for fields other than"), "{plan}");
+}

@@ -129,6 +129,11 @@ impl Failure {
         self.says("admission webhook") && self.says("denied the request")
     }
 
+    /// Its code is the policy's to choose, and by default that of a failed validation.
+    pub(crate) fn is_policy_denial(&self) -> bool {
+        self.says("ValidatingAdmissionPolicy '") && self.says("denied request")
+    }
+
     pub(crate) fn is_conflict(&self) -> bool {
         self.code() == Some(409)
     }

@@ -17,6 +17,21 @@ pub(super) fn names_fields(failure: &Failure) -> bool {
     fields(failure).next().is_some()
 }
 
+/// Whether the refusal names fields, and all of them are `root` or lie below it.
+pub(super) fn blames_only(failure: &Failure, root: &str) -> bool {
+    let is_below = |field: &str| field.strip_prefix(root).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']));
+    names_fields(failure) && fields(failure).all(is_below)
+}
+
+/// Whether `trial`, which made a part of a change, met the objection that the whole change met.
+pub(super) fn repeats(trial: &Failure, whole: &Failure) -> bool {
+    trial.code() == whole.code()
+        && match names_fields(whole) {
+            true => fields(trial).any(|field| fields(whole).any(|other| other == field)),
+            false => !names_fields(trial),
+        }
+}
+
 /// The fields that the refusal names, each followed as far as `object` has it.
 pub(super) fn blamed(failure: &Failure, object: &Value, lists: &Lists) -> Vec<FieldPath> {
     let paths = fields(failure).map(|field| follow(field, object).0).filter(|path| !path.steps().is_empty());

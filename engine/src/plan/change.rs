@@ -88,6 +88,7 @@ pub enum Permission {
     Adopt,
     ForceConflicts,
     Replace,
+    /// An empty name stands for the whole kind.
     Delete(ObjectId),
     PruneFields,
 }

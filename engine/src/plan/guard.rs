@@ -16,7 +16,7 @@ use crate::{
 const CLUTTER: [(&str, &str); 4] =
     [("", "Endpoints"), ("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")];
 const MOST_GENERATIONS: usize = 32;
-const MOST_NAMED: usize = 10;
+pub(super) const MOST_NAMED: usize = 10;
 
 pub(crate) struct Guard<'a> {
     cluster: &'a Cluster,

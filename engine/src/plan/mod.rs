@@ -16,6 +16,7 @@ mod removal;
 mod replace;
 mod rights;
 mod saved;
+mod scale_down;
 mod step;
 mod update;
 

@@ -1,8 +1,10 @@
 //! Planning to delete an object and create it anew, which happens only once the new one is known to be valid.
 
+use serde_json::Value;
+
 use super::{
     Action, Change, Check, FieldChange, Permission, Work,
-    causes::blamed,
+    causes::{blamed, blames_only, repeats},
     create::READ_ONLY,
     decide::{Case, Existing},
     explain::{KNOWN_AFTER_APPLY, invented, shown},
@@ -13,10 +15,10 @@ use super::{
 use crate::{
     cluster::Failure,
     fields::{Difference, Lists, Owners},
-    manifest::Replace,
+    manifest::{Diagnostic, FieldPath, Replace},
 };
 
-/// Beyond this many changed fields, the one that forces a replacement is not searched for.
+/// How many changed fields are tried on their own, to see whether they force a replacement.
 const MOST_TRIALS: usize = 12;
 
 impl Case<'_> {
@@ -41,14 +43,22 @@ impl Case<'_> {
         }
         let after = self.predicted(&existing).after;
         let differences = self.differences(&existing, &after, &existing.owners);
-        let forcing = self.forcing(probe, &existing, &differences, &refusal).await;
+        let Some(candidates) = self.candidates(&existing, &after, &differences, &refusal) else {
+            return Ok(Decision::error(self.blames_no_change(&refusal)));
+        };
+        let is_fully_tried = candidates.len() <= MOST_TRIALS;
+        let forcing = forcing(probe, &existing.live, &differences, candidates, &refusal).await;
         let names: Vec<_> = forcing.iter().map(|&index| differences[index].path.to_string()).collect();
         let cause = match names.is_empty() {
             true => "the server refuses to update it".into(),
             false => format!("{} cannot be changed in place", names.join(", ")),
         };
+        // Validation's complaint is told by the fields; anyone else's is worth reading.
+        let is_told =
+            refusal.code() == Some(422) && !refusal.is_webhook_denial() && is_fully_tried && !names.is_empty();
+        let warnings = (!is_told).then(|| refusal.to_string()).into_iter().collect();
         if let Some(problem) = self.not_ours_to_replace(&existing, &cause) {
-            return Ok(problem);
+            return Ok(Decision { warnings, ..problem });
         }
         let mut change = self.change(Action::Replace);
         let mask = self.mask();
@@ -60,9 +70,6 @@ impl Case<'_> {
         if !self.options.consent.allow_replace && matches!(self.subject.policy.replace, Replace::WithConsent) {
             change.block(Permission::Replace, cause);
         }
-        // Validation's complaint is told by the fields; anyone else's is worth reading.
-        let warnings =
-            (refusal.code() != Some(422) || names.is_empty()).then(|| refusal.to_string()).into_iter().collect();
         Ok(Decision { warnings, ..self.replacing(existing, change) })
     }
 
@@ -126,31 +133,64 @@ impl Case<'_> {
         Some(Decision::error(problem))
     }
 
-    /// Which of `differences` the server will not have. A refusal often blames no more than `spec`.
-    async fn forcing(
+    /// Which of `differences` the refusal may be about. `None` if it is about something else.
+    fn candidates(
         &self,
-        probe: &Probe<'_>,
         existing: &Existing,
+        after: &Value,
         differences: &[Difference],
         refusal: &Failure,
-    ) -> Vec<usize> {
-        let blamed = blamed(refusal, &existing.live, &Lists::new(self.subject.id(), [&existing.owners]));
+    ) -> Option<Vec<usize>> {
+        let id = self.subject.id();
+        let lists = Lists::new(id, [&existing.owners]);
+        let mut blamed: Vec<_> = [&existing.live, after].iter().flat_map(|it| blamed(refusal, it, &lists)).collect();
+        // The server checks a Service's address in the list that it copies it to.
+        if id.group_kind() == ("", "Service")
+            && blamed.iter().any(|it| FieldPath::of(&["spec", "clusterIPs"]).covers(it))
+        {
+            blamed.push(FieldPath::of(&["spec", "clusterIP"]));
+        }
         let all = 0..differences.len();
         let near: Vec<_> =
             all.clone().filter(|&index| blamed.iter().any(|path| path.overlaps(&differences[index].path))).collect();
-        let candidates = if near.is_empty() { all.collect() } else { near };
-        if !(2..=MOST_TRIALS).contains(&candidates.len()) {
-            return candidates;
+        // A webhook names fields as it likes.
+        let is_validation = !refusal.is_webhook_denial();
+        if is_validation && (blames_only(refusal, "status") || (near.is_empty() && !blamed.is_empty())) {
+            return None;
         }
-        let mut refused = Vec::new();
-        for &index in candidates.iter().filter(|&&index| !differences[index].reordered) {
-            let (Difference { path, after, .. }, mut trial) = (&differences[index], existing.live.clone());
-            match after {
-                Some(value) => path.set(&mut trial, value.clone()),
-                None => drop(path.remove(&mut trial)),
-            }
-            refused.extend(probe.put(trial).await.is_err().then_some(index));
-        }
-        if refused.is_empty() { candidates } else { refused }
+        Some(if near.is_empty() { all.collect() } else { near })
     }
+
+    fn blames_no_change(&self, refusal: &Failure) -> Diagnostic {
+        self.problem(refusal).help(if self.subject.id().is_crd() && blames_only(refusal, "status.storedVersions") {
+            "keep that version in spec.versions; to drop it, first rewrite the objects in another storage version \
+             and remove it from status.storedVersions"
+        } else {
+            "the manifest does not change what the server names; put that right in the cluster, \
+             or change the manifest to agree with it"
+        })
+    }
+}
+
+/// Which of `candidates` the server is seen to refuse. A refusal often blames no more than `spec`.
+async fn forcing(
+    probe: &Probe<'_>,
+    live: &Value,
+    differences: &[Difference],
+    candidates: Vec<usize>,
+    refusal: &Failure,
+) -> Vec<usize> {
+    if candidates.len() < 2 {
+        return candidates;
+    }
+    let mut refused = Vec::new();
+    for index in candidates.into_iter().filter(|&index| !differences[index].reordered).take(MOST_TRIALS) {
+        let (Difference { path, after, .. }, mut trial) = (&differences[index], live.clone());
+        match after {
+            Some(value) => path.set(&mut trial, value.clone()),
+            None => drop(path.remove(&mut trial)),
+        }
+        refused.extend(probe.put(trial).await.is_err_and(|failure| repeats(&failure, refusal)).then_some(index));
+    }
+    refused
 }

@@ -10,6 +10,7 @@ use super::{
     explain::{Outcome, Source, invented},
     ownership::{Claim, helm_release},
     probe::Probe,
+    scale_down::guard_scale_down,
     step::Decision,
 };
 use crate::{
@@ -202,6 +203,7 @@ impl Case<'_> {
                 ));
             }
         }
+        guard_scale_down(&existing.live, &outcome.after, &self.options.consent, &mut change);
         let explanation = self.explain(existing, &outcome, moved, &mut change);
         let Outcome { takeover, warnings, .. } = outcome;
         let decision = if change.action == Action::Adopt || !change.fields.is_empty() || explanation.changes_ownership {
@@ -215,6 +217,7 @@ impl Case<'_> {
 }
 
 /// There is no one answer for an immutable field: validation says 422, a webhook 400, and an admission plugin 403.
+/// A policy is a rule of the cluster, which a replacement must not get round.
 fn may_be_immutable(failure: &Failure) -> bool {
-    matches!(failure.code(), Some(400 | 403 | 422)) && !failure.is_missing_right()
+    matches!(failure.code(), Some(400 | 403 | 422)) && !failure.is_missing_right() && !failure.is_policy_denial()
 }

@@ -25,6 +25,8 @@ pub enum Admission {
     /// Allows, with a warning for the client.
     Warn(String),
     Deny(String),
+    /// A denial with the code of a failed validation.
+    Invalid(String),
     /// Allows, with the operations of a JSON patch.
     Patch(Value),
 }
@@ -156,6 +158,7 @@ impl Shared {
             Admission::Allow => json!({"allowed": true}),
             Admission::Warn(warning) => json!({"allowed": true, "warnings": [warning]}),
             Admission::Deny(message) => json!({"allowed": false, "status": {"code": 403, "message": message}}),
+            Admission::Invalid(message) => json!({"allowed": false, "status": {"code": 422, "message": message}}),
             Admission::Patch(patch) => {
                 json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
             }

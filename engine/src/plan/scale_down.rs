@@ -1,0 +1,40 @@
+//! The one update that deletes storage: that of a StatefulSet which gives up pods, and their claims with them.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::{Change, Consent, Permission, guard::MOST_NAMED};
+use crate::manifest::{Json, ObjectId};
+
+/// Blocks `change`, which turns `live` into `after`, if it costs claims that `consent` does not cover.
+pub(super) fn guard_scale_down(live: &Value, after: &Value, consent: &Consent, change: &mut Change) {
+    let set = &change.id;
+    if set.group_kind() != ("apps", "StatefulSet")
+        || after.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") != "Delete"
+    {
+        return;
+    }
+    let claim = |name: &str| ObjectId::new("", "PersistentVolumeClaim", &set.namespace, name);
+    let any_claim = claim("");
+    if consent.allows_deleting(&any_claim) {
+        return;
+    }
+    let (old, new) = (ordinals(live), ordinals(after));
+    let leaving = (old.start..old.end.min(new.start)).chain(old.start.max(new.end)..old.end);
+    let templates = live.items("spec.volumeClaimTemplates").iter().map(|template| template.text("metadata.name"));
+    let names = templates.flat_map(|name| leaving.clone().map(move |ordinal| format!("{name}-{}-{ordinal}", set.name)));
+    let lost: Vec<_> = names.filter(|name| !consent.allows_deleting(&claim(name))).take(MOST_NAMED + 1).collect();
+    if !lost.is_empty() {
+        let more = if lost.len() > MOST_NAMED { " and more" } else { "" };
+        let named = lost[..lost.len().min(MOST_NAMED)].join(", ");
+        let reason = format!("its retention policy deletes the claims of the pods that go: {named}{more}");
+        change.block(Permission::Delete(any_claim), reason);
+    }
+}
+
+/// The numbers of the set's pods.
+fn ordinals(set: &Value) -> Range<u64> {
+    let start = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+    start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
+}
