@@ -1,10 +1,12 @@
 //! The `keelson` command: it parses, renders and hints. Every decision is the engine's.
 
 mod args;
+mod builtin;
 mod commands;
 mod error;
 mod render;
 mod signals;
+mod target;
 mod ui;
 
 use std::process::ExitCode;

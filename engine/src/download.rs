@@ -21,12 +21,31 @@ pub struct DownloadError {
     failure: Failure,
 }
 
+impl DownloadError {
+    /// Whether another attempt may fare better.
+    pub(crate) fn is_transient(&self) -> bool {
+        match self.failure {
+            Failure::Unreachable(_) | Failure::Cut { .. } => true,
+            Failure::Refused(status) => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+            Failure::NotHttp | Failure::Untrusted(_) | Failure::Unsaved(_) => false,
+        }
+    }
+
+    /// What went wrong, without the URL.
+    pub(crate) fn reason(&self) -> String {
+        self.failure.to_string()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 enum Failure {
     #[error("it is not an http or https URL")]
     NotHttp,
     #[error("{0}")]
     Unreachable(String),
+    /// A bad certificate or redirect.
+    #[error("{0}")]
+    Untrusted(String),
     #[error("the server answered {0}")]
     Refused(StatusCode),
     #[error("the transfer broke off after {received} bytes")]
@@ -106,7 +125,12 @@ fn is_loopback(url: &Url) -> bool {
 fn unreachable(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    Failure::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    if error.is_redirect() || cause.contains("certificate") {
+        Failure::Untrusted(cause)
+    } else {
+        Failure::Unreachable(cause)
+    }
 }
 
 #[cfg(test)]

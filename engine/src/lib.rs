@@ -15,5 +15,6 @@ pub mod plan;
 mod ready;
 pub mod stack;
 pub mod state;
+pub mod status;
 
 pub use error::Error;

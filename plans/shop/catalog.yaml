@@ -34,7 +34,6 @@ apiVersion: shop.example.com/v1
 kind: Catalog
 metadata:
   name: chandlery
-  namespace: shop
 spec:
   currency: EUR
   products:

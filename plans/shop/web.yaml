@@ -2,7 +2,6 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: web
-  namespace: shop
 data:
   index.html: |
     <h1>The chandlery</h1>
@@ -12,7 +11,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: web
-  namespace: shop
 spec:
   replicas: 2
   selector:
@@ -36,7 +34,6 @@ apiVersion: v1
 kind: Service
 metadata:
   name: web
-  namespace: shop
 spec:
   selector: {app: web}
   ports:

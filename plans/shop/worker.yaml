@@ -1,22 +1,12 @@
 apiVersion: v1
-kind: Secret
-metadata:
-  name: db
-  namespace: shop
-stringData:
-  password: only-an-example
----
-apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: worker
-  namespace: shop
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: read-catalogs
-  namespace: shop
 rules:
   - apiGroups: [shop.example.com]
     resources: [catalogs]
@@ -26,7 +16,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: worker
-  namespace: shop
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: read-catalogs}
 subjects:
   - {kind: ServiceAccount, name: worker}
@@ -35,7 +24,6 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: worker
-  namespace: shop
 spec:
   replicas: 1
   selector:

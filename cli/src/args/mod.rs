@@ -2,12 +2,13 @@
 
 mod cluster;
 mod consent;
+mod inputs;
 mod session;
 mod target;
 
 pub(crate) use consent::{ConsentArgs, flag_for};
 pub(crate) use session::{LockArgs, Place, Session, SessionArgs, Whereabouts};
-pub(crate) use target::TargetArgs;
+pub(crate) use target::{Need, TargetArgs, TargetFlags, open_stack};
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use keelson_engine::{
 use serde::{Deserialize, Serialize};
 
 use super::cluster::ClusterArgs;
-use crate::{error::CommandError, ui::Ui};
+use crate::{error::CommandError, target::Target, ui::Ui};
 
 #[derive(Args)]
 pub(crate) struct SessionArgs {
@@ -63,6 +63,10 @@ impl FromStr for Place {
 }
 
 impl Place {
+    pub(crate) fn starting_at(self, folder: &Path) -> Self {
+        if let Self::File(path) = &self { Self::File(folder.join(path)) } else { self }
+    }
+
     pub(crate) fn store(&self, cluster: &Cluster, stack: &str) -> Result<Store, CommandError> {
         match self {
             Self::File(path) => Ok(Store::file(path)),
@@ -89,33 +93,41 @@ pub(crate) struct Whereabouts {
 }
 
 impl SessionArgs {
-    pub(crate) async fn open(&self, stack: &str, ui: &Ui) -> Result<Session, CommandError> {
+    pub(crate) async fn open(&self, target: &Target, ui: &Ui) -> Result<Session, CommandError> {
+        let stack = target.name();
         let cluster = self.cluster.connect(self.recorded.as_ref().map(|it| &*it.context), ui).await?;
         let (local, context) = (self.cluster.local, cluster.context().to_owned());
+        let default = || Place::File(target.folder().join(format!(".keelson/{}/{stack}.json", folder_name(&context))));
         let (state, state_is_default) = match (&self.state, &self.recorded) {
             (Some(place), _) => (place.clone(), false),
             (None, Some(recorded)) => (recorded.state.clone(), recorded.state_is_default),
-            (None, None) => (Place::File(format!(".keelson/{}/{stack}.json", folder_name(&context)).into()), true),
+            (None, None) => target.state().map_or_else(|| (default(), true), |place| (place, false)),
         };
         let store = state.store(&cluster, stack)?;
         let store = if local && state_is_default { store.of_throwaway_cluster() } else { store };
         Ok(Session { cluster, store, whereabouts: Whereabouts { local, context, state, state_is_default } })
     }
 
+    /// For commands that use a cluster only if a flag names one, and only for a stack file's lookups.
+    pub(crate) async fn open_if_chosen(&self, target: &Target, ui: &Ui) -> Result<Option<Session>, CommandError> {
+        match self.cluster.is_chosen() && target.stack().is_some() {
+            true => self.open(target, ui).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
     /// A state file that is named needs no cluster.
-    pub(crate) async fn open_store(&self, stack: &str, ui: &Ui) -> Result<Store, CommandError> {
+    pub(crate) async fn open_store(&self, target: &Target, ui: &Ui) -> Result<Store, CommandError> {
         match &self.state {
             Some(Place::File(path)) => Ok(Store::file(path)),
-            _ => Ok(self.open(stack, ui).await?.store),
+            _ => Ok(self.open(target, ui).await?.store),
         }
     }
 
     /// Takes what was not given from a plan file. Its relative paths start at `base`.
     pub(crate) fn inherit(&mut self, mut recorded: Whereabouts, base: &Path) {
         self.cluster.local |= recorded.local && !self.cluster.is_chosen();
-        if let Place::File(path) = &mut recorded.state {
-            *path = base.join(&path);
-        }
+        recorded.state = recorded.state.starting_at(base);
         self.recorded = Some(recorded);
     }
 }

@@ -1,9 +1,10 @@
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use clap::Args;
 use keelson_engine::{
     apply::{self, ApplyOptions, OnFailure, Waits},
     plan::{self, Plan, PlanOptions, SavedPlan, Validation},
+    stack::Desired,
     state::Outcome,
 };
 
@@ -13,21 +14,22 @@ use super::{
     saved,
 };
 use crate::{
-    args::{self, ConsentArgs, LockArgs, Session, SessionArgs, TargetArgs},
+    args::{self, ConsentArgs, LockArgs, Need, Session, SessionArgs, TargetArgs},
     error::CommandError,
     render, signals,
+    target::{Content, Target},
     ui::Ui,
 };
 
 #[derive(Args)]
 pub(crate) struct ApplyArgs {
-    /// A plan that `keelson plan --out` has saved
-    #[arg(value_name = "PLANFILE")]
-    plan_file: Option<PathBuf>,
-
     /// Wait only for what other changes depend on
     #[arg(long)]
     no_wait: bool,
+
+    /// Dry-run every object, also those that have not changed since the last apply
+    #[arg(long, conflicts_with = "no_validate")]
+    full: bool,
 
     /// Do not dry-run new objects first
     #[arg(long)]
@@ -72,21 +74,27 @@ pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandErr
     if args.rollback_on_failure {
         options.on_failure = OnFailure::RollBack;
     }
-    if let Some(path) = &args.plan_file {
-        if path.is_file() && !saved::is_plan_file(path) {
-            return Err(CommandError::new(format!("{} is no plan file", path.display())).hint("pass manifests with -f"));
-        }
-        let saved = saved::read(path, &mut args.run.target, &mut args.run.session)?;
-        let session = args.run.session.open(saved.stack(), ui).await?;
+    // A pipe can be read only once, and holds no stack file, since that needs a folder.
+    let is_plan =
+        |path: &std::path::PathBuf| saved::is_plan_file(path) || (path.exists() && !path.is_file() && !path.is_dir());
+    if let Some(path) = args.run.target.target.clone().filter(is_plan) {
+        let saved = saved::read(&path, &mut args.run.target, &mut args.run.session)?;
+        let named = Target::new(Content::Manifests(Desired::named(saved.stack())?), &[]);
+        let session = args.run.session.open(&named, ui).await?;
         return args.run.carry_out(&session, args.run.resume(saved, &session), options, ui).await;
     }
-    let desired = args.run.target.load()?;
-    let session = args.run.session.open(desired.name(), ui).await?;
+    let target = args.run.target.open(Need::NameAndObjects).await?;
+    let session = args.run.session.open(&target, ui).await?;
     let mut planning = args.run.plan_options();
-    if args.no_validate {
-        planning.validation = Validation::Updates;
-    }
-    let plan = async { Ok(plan::plan(&session.cluster, desired, &session.store, &planning).await?) };
+    planning.validation = match (args.no_validate, args.full) {
+        (true, _) => Validation::Updates,
+        (_, true) => Validation::Everything,
+        _ => Validation::Changes,
+    };
+    // Compiled under the lock, since it reads generated values and the state.
+    let plan = async {
+        Ok(plan::plan(&session.cluster, target.desired(Some(&session)).await?, &session.store, &planning).await?)
+    };
     args.run.carry_out(&session, plan, options, ui).await
 }
 
@@ -138,7 +146,8 @@ impl RunArgs {
     }
 
     async fn resume(&self, saved: SavedPlan, session: &Session) -> Result<Plan, CommandError> {
-        let sources = saved.needs_sensitive_values().then(|| self.target.load()).transpose();
+        let reading = async { self.target.open(Need::NameAndObjects).await?.desired(Some(session)).await };
+        let sources = if saved.needs_sensitive_values() { reading.await.map(Some) } else { Ok(None) };
         let sources =
             sources.map_err(|error| error.hint("a plan holds no sensitive values, so their sources are read again"))?;
         Ok(saved.resume(&session.cluster, &session.store, sources).await?)

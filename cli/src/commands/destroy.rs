@@ -1,8 +1,8 @@
 use clap::Args;
-use keelson_engine::{apply::ApplyOptions, plan::plan_destroy, state::find_unrecorded};
+use keelson_engine::{apply::ApplyOptions, plan::plan_destroy, stack::Desired, state::find_unrecorded};
 
 use super::{Exit, apply::RunArgs};
-use crate::{error::CommandError, render::counted, ui::Ui};
+use crate::{args::Need, error::CommandError, render::counted, ui::Ui};
 
 #[derive(Args)]
 pub(crate) struct DestroyArgs {
@@ -11,10 +11,13 @@ pub(crate) struct DestroyArgs {
 }
 
 pub(crate) async fn run(DestroyArgs { run }: DestroyArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let desired = run.target.load_or_name()?;
-    let session = run.session.open(desired.name(), ui).await?;
+    let target = run.target.open(Need::NameAndAnyObjects).await?;
+    let session = run.session.open(&target, ui).await?;
     let (cluster, store) = (&session.cluster, &session.store);
     let planning = async {
+        // A stack file would add only the keep annotations that are not applied yet, and may need inputs and downloads.
+        let desired =
+            if target.stack().is_some() { Desired::named(target.name())? } else { target.desired(None).await? };
         let plan = plan_destroy(cluster, desired.clone(), store, &run.plan_options()).await?;
         if plan.had_state() {
             return Ok(plan);

@@ -3,7 +3,7 @@ use keelson_engine::drift::{self, DriftOptions, DriftStatus};
 
 use super::{Exit, Format};
 use crate::{
-    args::{SessionArgs, TargetArgs},
+    args::{Need, SessionArgs, TargetArgs},
     error::CommandError,
     render::{self, counted},
     ui::Ui,
@@ -26,8 +26,9 @@ pub(crate) struct DriftArgs {
 }
 
 pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let desired = args.target.load_or_name()?;
-    let session = args.session.open(desired.name(), ui).await?;
+    let target = args.target.open(Need::NameAndAnyObjects).await?;
+    let session = args.session.open(&target, ui).await?;
+    let desired = target.desired_if_possible(&session, ui).await?;
     let mut options = DriftOptions::default();
     options.skip = args.skip;
     let report = drift::drift(&session.cluster, desired, &session.store, &options).await?;

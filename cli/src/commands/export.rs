@@ -3,7 +3,12 @@ use keelson_engine::{manifest::to_yaml, stack::Secrets};
 use serde_json::json;
 
 use super::Exit;
-use crate::{args::TargetArgs, error::CommandError, render::counted, ui::Ui};
+use crate::{
+    args::{Need, SessionArgs, TargetArgs},
+    error::CommandError,
+    render::counted,
+    ui::Ui,
+};
 
 #[derive(Args)]
 pub(crate) struct ExportArgs {
@@ -17,6 +22,8 @@ pub(crate) struct ExportArgs {
 
     #[command(flatten)]
     target: TargetArgs,
+    #[command(flatten)]
+    session: SessionArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -26,9 +33,11 @@ enum Format {
     Json,
 }
 
-pub(crate) fn run(args: &ExportArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let export =
-        args.target.load_unnamed()?.export(if args.show_secrets { Secrets::Shown } else { Secrets::Masked })?;
+pub(crate) async fn run(args: &ExportArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let target = args.target.open(Need::Objects).await?;
+    let session = args.session.open_if_chosen(&target, ui).await?;
+    let secrets = if args.show_secrets { Secrets::Shown } else { Secrets::Masked };
+    let export = target.desired(session.as_ref()).await?.export(secrets)?;
     export.warnings.iter().for_each(|warning| ui.warn(warning));
     if export.masked > 0 {
         ui.warn(format_args!(

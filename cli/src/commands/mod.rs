@@ -7,7 +7,9 @@ mod export;
 pub(crate) mod local;
 mod plan;
 mod saved;
+mod stacks;
 mod state;
+mod status;
 mod validate;
 
 use std::process::ExitCode;
@@ -20,16 +22,20 @@ use crate::{error::CommandError, signals, ui::Ui};
 pub(crate) enum Command {
     /// Show what an apply would change
     Plan(plan::PlanArgs),
-    /// Make the cluster match the files
+    /// Make the cluster match the files, or carry out a plan file given as TARGET
     Apply(apply::ApplyArgs),
     /// Report what has changed in the cluster since the last apply
     Drift(drift::DriftArgs),
     /// Delete everything that the stack has applied
     Destroy(destroy::DestroyArgs),
+    /// Show how each component is doing
+    Status(status::StatusArgs),
     /// Print the stack's objects in the order of an apply
     Export(export::ExportArgs),
     /// Check the files without a cluster
     Validate(validate::ValidateArgs),
+    /// List the built-in stacks, or the inputs of one
+    Stacks(stacks::StacksArgs),
     /// Look at the state, and repair or move it
     State(state::StateArgs),
     /// Run a real Kubernetes control plane on this machine
@@ -43,8 +49,10 @@ impl Command {
             Self::Apply(args) => apply::run(args, ui).await,
             Self::Drift(args) => signals::reading(ui, drift::run(args, ui)).await,
             Self::Destroy(args) => destroy::run(args, ui).await,
-            Self::Export(args) => export::run(&args, ui),
-            Self::Validate(args) => validate::run(&args, ui),
+            Self::Export(args) => signals::reading(ui, export::run(&args, ui)).await,
+            Self::Status(args) => signals::reading(ui, status::run(args, ui)).await,
+            Self::Stacks(args) => stacks::run(&args, ui),
+            Self::Validate(args) => signals::reading(ui, validate::run(&args, ui)).await,
             Self::State(args) => signals::reading(ui, state::run(args, ui)).await,
             Self::Local(arguments) => local::run(arguments, ui).await,
         }

@@ -5,7 +5,7 @@ use keelson_engine::plan::{self, Plan, PlanOptions, Validation};
 
 use super::{Exit, Format, saved};
 use crate::{
-    args::{ConsentArgs, SessionArgs, TargetArgs, flag_for},
+    args::{ConsentArgs, Need, SessionArgs, TargetArgs, flag_for},
     error::CommandError,
     render::{self, counted, plan::Detail},
     ui::Ui,
@@ -65,8 +65,10 @@ impl OutputArgs {
 }
 
 pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let desired = args.target.load()?;
-    let session = args.session.open(desired.name(), ui).await?;
+    let target = args.target.open(Need::NameAndObjects).await?;
+    let session = args.session.open(&target, ui).await?;
+    let recordable = args.target.recordable(&target);
+    let desired = target.desired(Some(&session)).await?;
     let mut options = PlanOptions::default();
     options.consent = args.consent.consent();
     options.validation = match (args.read_only, args.full) {
@@ -81,7 +83,7 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
         return Err(objections(&plan));
     }
     if let Some(path) = &args.out {
-        saved::write(path, &plan, &args.target, &session)?;
+        saved::write(path, &plan, &recordable, &session)?;
         ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
     }
     Ok(if args.detailed_exitcode && !plan.changes().is_empty() { Exit::Differences } else { Exit::Success })

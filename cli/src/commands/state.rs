@@ -1,15 +1,20 @@
+use std::path::Path;
+
 use clap::{Args, Subcommand};
 use keelson_engine::{
     manifest::{ObjectId, ObjectSelector, to_yaml},
+    stack::Desired,
     state::{self, Entry, Lock},
 };
 use serde_json::{Value, json};
 
 use super::{Exit, Format};
 use crate::{
-    args::{LockArgs, Place, SessionArgs, TargetArgs},
+    args::{LockArgs, Need, Place, SessionArgs, TargetArgs, TargetFlags},
+    builtin,
     error::CommandError,
     render::{counted, versioned},
+    target::Target,
     ui::{Ui, printable},
 };
 
@@ -22,33 +27,54 @@ pub(crate) struct StateArgs {
 #[derive(Subcommand)]
 enum Action {
     /// List the objects that the state has
-    List(Common),
+    List(Plain),
     /// Show what the state has about one object, or about all
-    Show {
-        #[arg(value_name = "KIND/NAME")]
-        object: Option<ObjectSelector>,
-        #[command(flatten)]
-        common: Common,
-    },
+    Show(WithObjects),
     /// Drop objects from the state, and leave them in the cluster
-    Forget {
-        #[arg(value_name = "KIND/NAME", required = true)]
-        objects: Vec<ObjectSelector>,
-        #[command(flatten)]
-        common: Common,
-    },
+    Forget(WithObjects),
     /// Rebuild a lost state from the objects in the cluster
-    Recover(Common),
+    Recover(Plain),
     /// Move the state between a file and the cluster
     Move {
         /// Its new place: a file, or cluster[:NAMESPACE]
         #[arg(long, value_name = "PLACE")]
         to: Place,
         #[command(flatten)]
-        common: Common,
+        plain: Plain,
     },
     /// Take the lock from a run that holds it; that run stops writing
-    Unlock(Common),
+    Unlock(Plain),
+}
+
+#[derive(Args)]
+struct Plain {
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct WithObjects {
+    /// The target, unless it is the default, and then the objects
+    #[arg(value_name = "[TARGET] KIND/NAME")]
+    words: Vec<String>,
+
+    #[command(flatten)]
+    flags: TargetFlags,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl WithObjects {
+    async fn split(&self) -> Result<(Target, Vec<ObjectSelector>), CommandError> {
+        let is_target = |word: &&String| word.starts_with(builtin::PREFIX) || Path::new(word).exists();
+        let target = self.words.iter().find(is_target);
+        let parse = |word: &String| word.parse().map_err(|error| CommandError::new(format!("`{word}`: {error}")));
+        let objects = self.words.iter().filter(|word| Some(*word) != target).map(parse).collect::<Result<_, _>>()?;
+        let args = TargetArgs { target: target.map(Into::into), flags: self.flags.clone() };
+        Ok((args.open(Need::Name).await?, objects))
+    }
 }
 
 #[derive(Args)]
@@ -61,8 +87,6 @@ struct Common {
     #[arg(short, long, hide = true)]
     yes: bool,
 
-    #[command(flatten)]
-    target: TargetArgs,
     #[command(flatten)]
     session: SessionArgs,
     #[command(flatten)]
@@ -81,12 +105,18 @@ impl Common {
 
 pub(crate) async fn run(args: StateArgs, ui: &Ui) -> Result<Exit, CommandError> {
     match args.action {
-        Action::List(common) => list(&common, ui).await,
-        Action::Show { object, common } => show(object.as_ref(), &common, ui).await,
-        Action::Forget { objects, common } => forget(&objects, &common, ui).await,
-        Action::Recover(common) => recover(&common, ui).await,
-        Action::Move { to, common } => move_to(&to, &common, ui).await,
-        Action::Unlock(common) => unlock(&common, ui).await,
+        Action::List(it) => list(&it.target.open(Need::Name).await?, &it.common, ui).await,
+        Action::Show(it) => match it.split().await? {
+            (target, objects) if objects.len() < 2 => show(&target, objects.first(), &it.common, ui).await,
+            _ => Err(CommandError::new("name one object, or none to see all")),
+        },
+        Action::Forget(it) => match it.split().await? {
+            (_, objects) if objects.is_empty() => Err(CommandError::new("name the objects to forget, as KIND/NAME")),
+            (target, objects) => forget(&target, &objects, &it.common, ui).await,
+        },
+        Action::Recover(it) => recover(it.target.open(Need::NameAndAnyObjects).await?, &it.common, ui).await,
+        Action::Move { to, plain } => move_to(&plain.target.open(Need::Name).await?, &to, &plain.common, ui).await,
+        Action::Unlock(it) => unlock(&it.target.open(Need::Name).await?, &it.common, ui).await,
     }
 }
 
@@ -100,9 +130,9 @@ async fn holding<T>(lock: Lock, work: impl AsyncFnOnce(&Lock) -> Result<T, Comma
     result
 }
 
-async fn list(common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let stack = common.target.stack_name()?;
-    let state = common.session.open_store(&stack, ui).await?.require(&stack).await?;
+async fn list(target: &Target, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
+    let stack = target.name();
+    let state = common.session.open_store(target, ui).await?.require(stack).await?;
     let line =
         |(id, entry): (&ObjectId, &Entry)| format!("{id}{}\n", if entry.is_pending() { "  (pending)" } else { "" });
     let objects: Value = state.entries().map(|(id, entry)| json!({"id": id, "pending": entry.is_pending()})).collect();
@@ -110,9 +140,14 @@ async fn list(common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
     common.print(ui, &state.entries().map(line).collect::<String>(), json)
 }
 
-async fn show(object: Option<&ObjectSelector>, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let stack = common.target.stack_name()?;
-    let state = common.session.open_store(&stack, ui).await?.require(&stack).await?;
+async fn show(
+    target: &Target,
+    object: Option<&ObjectSelector>,
+    common: &Common,
+    ui: &Ui,
+) -> Result<Exit, CommandError> {
+    let stack = target.name();
+    let state = common.session.open_store(target, ui).await?.require(stack).await?;
     let only = object.map(|object| state.find(object)).transpose()?;
     let entries = state.entries().filter(|(id, _)| only.is_none_or(|only| only == *id));
     let objects: Vec<_> = entries.map(|(id, entry)| json!({"id": id, "entry": entry})).collect();
@@ -120,19 +155,19 @@ async fn show(object: Option<&ObjectSelector>, common: &Common, ui: &Ui) -> Resu
     common.print(ui, &text, json!({"stack": stack, "objects": objects}))
 }
 
-async fn forget(objects: &[ObjectSelector], common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let stack = common.target.stack_name()?;
-    let store = common.session.open_store(&stack, ui).await?;
-    store.require(&stack).await?;
-    let ids =
-        holding(common.lock.lock(&store, ui).await?, async |lock| Ok(lock.forget(&stack, objects).await?)).await?;
+async fn forget(target: &Target, objects: &[ObjectSelector], common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
+    let stack = target.name();
+    let store = common.session.open_store(target, ui).await?;
+    store.require(stack).await?;
+    let ids = holding(common.lock.lock(&store, ui).await?, async |lock| Ok(lock.forget(stack, objects).await?)).await?;
     common.print(ui, &lines("forgotten", &ids), json!({"stack": stack, "forgotten": ids}))
 }
 
-async fn recover(common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let desired = common.target.load_or_name()?;
-    let stack = desired.name().to_owned();
-    let session = common.session.open(&stack, ui).await?;
+async fn recover(target: Target, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
+    let stack = target.name().to_owned();
+    let session = common.session.open(&target, ui).await?;
+    // The files only help to find the objects and their components.
+    let desired = target.desired_if_possible(&session, ui).await.or_else(|_| Desired::named(&stack))?;
     let lock = common.lock.lock(&session.store, ui).await?;
     let recovery = holding(lock, async |lock| Ok(state::recover(&session.cluster, desired, lock).await?)).await?;
     if let Some(first) = recovery.unseen.first() {
@@ -146,25 +181,25 @@ async fn recover(common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
     common.print(ui, &text, json!({"stack": stack, "recovered": recovery.found, "unseen": recovery.unseen}))
 }
 
-async fn move_to(to: &Place, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let stack = common.target.stack_name()?;
-    let session = common.session.open(&stack, ui).await?;
-    let (source, destination) = (&session.store, to.store(&session.cluster, &stack)?);
+async fn move_to(target: &Target, to: &Place, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
+    let stack = target.name();
+    let session = common.session.open(target, ui).await?;
+    let (source, destination) = (&session.store, to.store(&session.cluster, stack)?);
     if *to == session.whereabouts.state {
         return Err(CommandError::new(format!("the state is at {source} already")).hint("--state says where it is now"));
     }
-    source.require(&stack).await?;
+    source.require(stack).await?;
     let moving = async |from: &Lock| {
-        holding(common.lock.lock(&destination, ui).await?, async |to| Ok(from.move_to(&stack, to).await?)).await
+        holding(common.lock.lock(&destination, ui).await?, async |to| Ok(from.move_to(stack, to).await?)).await
     };
     holding(common.lock.lock(source, ui).await?, moving).await?;
     let text = format!("Moved the state from {source} to {destination}. Point --state there from now on.\n");
     common.print(ui, &text, json!({"stack": stack, "from": source.to_string(), "to": destination.to_string()}))
 }
 
-async fn unlock(common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
-    let stack = common.target.stack_name()?;
-    let holder = common.session.open_store(&stack, ui).await?.unlock().await?;
+async fn unlock(target: &Target, common: &Common, ui: &Ui) -> Result<Exit, CommandError> {
+    let stack = target.name();
+    let holder = common.session.open_store(target, ui).await?.unlock().await?;
     let text =
         holder.as_ref().map_or("The state is not locked.\n".into(), |holder| format!("Took the lock from {holder}.\n"));
     common.print(ui, &text, json!({"stack": stack, "holder": holder}))

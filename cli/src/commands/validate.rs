@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Exit, Format};
 use crate::{
-    args::TargetArgs,
+    args::{Need, SessionArgs, TargetArgs},
     error::CommandError,
     render::{counted, versioned},
     ui::Ui,
@@ -18,10 +18,17 @@ pub(crate) struct ValidateArgs {
 
     #[command(flatten)]
     target: TargetArgs,
+    #[command(flatten)]
+    session: SessionArgs,
 }
 
-pub(crate) fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let checked = args.target.load_unnamed().and_then(|desired| Ok(desired.export(Secrets::Masked)?));
+pub(crate) async fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    let checking = async {
+        let target = args.target.open(Need::Objects).await?;
+        let session = args.session.open_if_chosen(&target, ui).await?;
+        Ok::<_, CommandError>(target.desired(session.as_ref()).await?.export(Secrets::Masked)?)
+    };
+    let checked = checking.await;
     if args.format == Format::Json {
         ui.json(&versioned(match &checked {
             Ok(export) => {

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod drift;
 pub(crate) mod plan;
+pub(crate) mod status;
 mod value;
 
 use std::fmt::Display;

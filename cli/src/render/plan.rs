@@ -66,6 +66,13 @@ pub(crate) fn text(plan: &Plan, detail: Detail) -> String {
             page.line(6, DIM, to_yaml(&manifest).trim_end());
         }
     }
+    for condition in plan.conditions() {
+        page.line(
+            0,
+            CYAN,
+            format!("  note    component {}: {}: {}", condition.component, condition.reason, condition.message),
+        );
+    }
     for notice in plan.notices() {
         page.line(0, DIM, format!("  note    {}: {}", notice.id, notice.text));
     }
@@ -161,6 +168,7 @@ pub(crate) fn json(plan: &Plan, detail: Detail) -> Value {
         "stack": plan.stack(),
         "changes": plan.changes().iter().map(change).collect::<Value>(),
         "unchanged": plan.unchanged(),
+        "conditions": plan.conditions(),
         "notices": plan.notices(),
         "warnings": plan.warnings(),
         "errors": plan.errors(),

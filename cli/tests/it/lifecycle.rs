@@ -9,7 +9,7 @@ use crate::support::*;
 fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     let sandbox = Sandbox::new();
     let shop = |line: &str| {
-        sandbox.keelson(&format!("{line} -f '{}/../plans/shop' --stack shop --local", env!("CARGO_MANIFEST_DIR")))
+        sandbox.keelson(&format!("{line} '{}/../plans/shop' --local --state shop.json", env!("CARGO_MANIFEST_DIR")))
     };
     assert_snapshot!(shop("plan"), @r"
     exit code: 0
@@ -17,14 +17,14 @@ fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     + create  CustomResourceDefinition catalogs.shop.example.com
     + create  Namespace shop
     + create  Catalog shop/chandlery  (deferred: waits for CustomResourceDefinition catalogs.shop.example.com)
-    + create  ConfigMap shop/web  (deferred: waits for Namespace shop)
-    + create  Deployment shop/web  (deferred: waits for Namespace shop)
-    + create  Service shop/web  (deferred: waits for Namespace shop)
-    + create  Secret shop/db  (deferred: waits for Namespace shop)
     + create  ServiceAccount shop/worker  (deferred: waits for Namespace shop)
     + create  Role shop/read-catalogs  (deferred: waits for Namespace shop)
     + create  RoleBinding shop/worker  (deferred: waits for Namespace shop)
+    + create  Secret shop/db  (deferred: waits for Namespace shop)
     + create  Deployment shop/worker  (deferred: waits for Namespace shop)
+    + create  ConfigMap shop/web  (deferred: waits for Namespace shop)
+    + create  Deployment shop/web  (deferred: waits for Namespace shop)
+    + create  Service shop/web  (deferred: waits for Namespace shop)
 
     Plan: 11 to create, 9 deferred.
     --- stderr

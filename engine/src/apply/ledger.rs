@@ -56,7 +56,12 @@ impl<'a> Ledger<'a> {
             let component = subject.object.component.clone();
             state.entries.extend(entry.map(|entry| (id.clone(), Entry { order, component, ..entry })));
         }
-        let dirty = state.entries != plan.state.entries || state.cluster != plan.state.cluster;
+        state.conditions = plan.conditions().to_vec();
+        let changed = plan.changes().iter().map(|change| &change.component).filter(|name| !name.is_empty());
+        state.applied.extend(changed.map(|name| (name.clone(), crate::state::now())));
+        let dirty = state.entries != plan.state.entries
+            || state.conditions != plan.state.conditions
+            || state.cluster != plan.state.cluster;
         let ledger =
             Self { plan, lock, book: Mutex::new(Book { state, dirty, begun: false, untried, tried: HashSet::new() }) };
         if !plan.changes().is_empty() {

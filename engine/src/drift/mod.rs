@@ -136,13 +136,16 @@ impl Checker<'_> {
         let is_recovered = entry.is_some_and(|entry| entry.sent.is_empty() && !entry.uid.is_empty());
         Ok(match (entry.filter(|_| !is_recovered), subject) {
             (Some(entry), _) => {
-                let declared = match subject.map(|subject| subject.body()) {
+                let declared = match subject.filter(|it| !it.object.has_unknowns).map(|subject| subject.body()) {
                     Some(body) if self.edited.binary_search(id).is_ok() => Declared::Edited(body),
                     Some(body) => Declared::AsApplied(body),
                     None => Declared::NotAtHand,
                 };
                 let mask = entry.mask(id, subject.map_or(&[], |subject| &subject.object.sensitive));
                 judge::against_entry(entry, declared, &live, &owners, &rules, &mask)
+            }
+            (None, Some(subject)) if subject.object.has_unknowns => {
+                Verdict::unknown("a sensitive value of it is not at hand to compare")
             }
             (None, Some(subject)) => judge::against_manifest(&subject, &live, &owners, &rules),
             (None, None) if entry.is_some_and(|entry| entry.implicit) => Verdict::default(),

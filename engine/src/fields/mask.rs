@@ -7,7 +7,7 @@ use crate::manifest::{FieldPath, Object, ObjectId, Step};
 pub(crate) const MASKED: &str = "(sensitive)";
 
 /// kubectl keeps a copy of the whole manifest here, secrets and all.
-pub(super) fn last_applied() -> FieldPath {
+pub(crate) fn last_applied() -> FieldPath {
     FieldPath::of(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"])
 }
 

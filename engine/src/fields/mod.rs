@@ -18,7 +18,7 @@ pub(crate) use deviation::{Declared, Deviance, Deviation, additions, deviations}
 pub(crate) use diff::{Difference, comparable, diff};
 pub(crate) use digest::{digest, hex};
 pub(crate) use lists::Lists;
-pub(crate) use mask::{MASKED, Mask};
+pub(crate) use mask::{MASKED, Mask, last_applied};
 pub(crate) use owned::Owned;
 pub(crate) use owners::{Owner, Owners};
 pub(crate) use predict::{Extras, predict, says_the_same};

@@ -21,6 +21,17 @@ const UNCOMMON_LENGTH: usize = 4;
 pub(crate) struct Scrubber(HashMap<ObjectId, BTreeSet<String>>);
 
 impl Scrubber {
+    /// For text that is about no object in particular: use [`Self::clean_all`].
+    pub(crate) fn knowing(values: &Value) -> Self {
+        let mut spellings = BTreeSet::new();
+        spell(values, &mut spellings);
+        Self(HashMap::from([(no_object(), spellings)]))
+    }
+
+    pub(crate) fn clean_all(&self, text: &str) -> String {
+        self.clean(&no_object(), text)
+    }
+
     pub(crate) fn learn(&mut self, id: &ObjectId, mask: &Mask, object: &Value) {
         let spellings = self.0.entry(id.clone()).or_default();
         mask.values(object).iter().for_each(|value| spell(value, spellings));
@@ -54,6 +65,10 @@ impl Scrubber {
         }
         clean + &text[copied..]
     }
+}
+
+fn no_object() -> ObjectId {
+    ObjectId::new("", "", "", "")
 }
 
 /// A part of an address, a version or a field path is no word.

@@ -18,6 +18,7 @@ use dag::Dag;
 use edge::Link;
 pub(crate) use edge::{Edge, Need, Reason};
 use index::Index;
+pub(crate) use references::configuration_of;
 
 use crate::manifest::{Diagnostic, Diagnostics, Object, Policy, Wait};
 

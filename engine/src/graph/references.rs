@@ -143,3 +143,9 @@ fn visit<'a>(value: &'a Value, path: &str, found: &mut impl FnMut(&'a Value)) {
         }
     }
 }
+
+/// The ConfigMaps and Secrets that a workload names.
+pub(crate) fn configuration_of(object: &Object) -> impl Iterator<Item = crate::manifest::ObjectId> {
+    let used = of(object).into_iter().filter(|it| matches!(it.kind, ("", "ConfigMap" | "Secret")));
+    used.map(|it| crate::manifest::ObjectId::new("", it.kind.1, &object.id.namespace, it.name))
+}

@@ -24,6 +24,11 @@ pub(super) fn user_folder(variable: &'static str, xdg: (&str, &str), below: &str
     path_from(variable).or_else(|| Some(base()?.join(below))).ok_or(LocalError::NoHome { variable })
 }
 
+/// Where keelson keeps what it has fetched.
+pub(crate) fn cache_folder() -> Result<PathBuf, LocalError> {
+    user_folder("KEELSON_CACHE_DIR", ("XDG_CACHE_HOME", ".cache"), "keelson")
+}
+
 /// Locks `file` until it is closed, calling `on_wait` once if someone else has it.
 pub(super) async fn lock(file: &File, on_wait: impl FnOnce()) -> io::Result<()> {
     let mut on_wait = Some(on_wait);
@@ -58,7 +63,7 @@ pub(super) fn remove(path: &Path) -> Result<(), LocalError> {
 }
 
 /// The last lines of a program's output, indented for quoting in a message.
-pub(super) fn tail(output: &[u8]) -> String {
+pub(crate) fn tail(output: &[u8]) -> String {
     const LINES: usize = 12;
     let text = String::from_utf8_lossy(output);
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -68,6 +73,6 @@ pub(super) fn tail(output: &[u8]) -> String {
     lines[lines.len().saturating_sub(LINES)..].iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn hex(bytes: &[u8]) -> String {
+pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

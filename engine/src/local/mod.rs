@@ -2,7 +2,7 @@
 
 mod credentials;
 mod error;
-mod files;
+pub(crate) mod files;
 mod flags;
 mod folder;
 mod node;

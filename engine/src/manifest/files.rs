@@ -10,6 +10,8 @@ use std::{
     thread,
 };
 
+use serde_json::Value;
+
 use super::{
     Diagnostic, Diagnostics, Object, Origin,
     limits::{MAX_FILE_BYTES, too_large},
@@ -19,19 +21,33 @@ use super::{
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const MAX_THREADS: usize = 4;
 
-/// The objects in a file, or in the manifests of a folder and its subfolders, sorted by path. Not normalised.
-pub(crate) fn read_path(path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
-    if !path.is_dir() {
-        return read_file(path, diagnostics);
-    }
+/// Turns the name and the bytes of a file into objects.
+type Reader = fn(&str, &[u8], &mut Diagnostics) -> Vec<Object>;
+
+/// Each of `paths` that is no folder, and the manifests in each folder and its subfolders, sorted. None comes twice.
+pub(crate) fn manifest_files(paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<PathBuf> {
     let mut walk = Walk::default();
-    walk.visit(path);
+    for path in paths {
+        if path.is_dir() {
+            walk.visit(path);
+        } else if fs::canonicalize(path).ok().is_none_or(|real| walk.seen.insert(real)) {
+            walk.files.push(path.clone());
+        }
+    }
     if walk.files.is_empty() && walk.errors.is_empty() {
-        let error = Diagnostic::at(&whole(path), "the folder has no .yaml, .yml or .json file");
-        diagnostics.error(error.help("check the path; names that start with a dot are skipped"));
+        for path in paths {
+            let error = Diagnostic::at(&whole(path), "the folder has no .yaml, .yml or .json file");
+            diagnostics.error(error.help("check the path; names that start with a dot are skipped"));
+        }
     }
     diagnostics.errors.append(&mut walk.errors);
-    read_files(&walk.files, diagnostics)
+    walk.files
+}
+
+/// The documents in YAML or JSON text, whatever they hold, each with the line where it starts.
+pub(crate) fn read_values(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<(Value, usize)> {
+    let documents = text::parse(name, bytes, 0, diagnostics).into_iter();
+    documents.map(|document| (document.value, document.lines.start())).collect()
 }
 
 /// The objects in YAML or JSON text; diagnostics call it `name`. Not normalised.
@@ -84,7 +100,7 @@ impl Walk {
 }
 
 /// Reads on a few threads. Objects and diagnostics come out in the order of `files`.
-fn read_files(files: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub(crate) fn read_files(files: &[PathBuf], read: Reader, diagnostics: &mut Diagnostics) -> Vec<Object> {
     let next = AtomicUsize::new(0);
     let work = || {
         let mut results = Vec::new();
@@ -92,7 +108,7 @@ fn read_files(files: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(file) = files.get(index) else { return results };
             let mut found = Diagnostics::default();
-            results.push((index, read_file(file, &mut found), found));
+            results.push((index, read_file(file, read, &mut found), found));
         }
     };
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(files.len());
@@ -116,9 +132,9 @@ fn read_files(files: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
     all
 }
 
-fn read_file(path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
+fn read_file(path: &Path, read: Reader, diagnostics: &mut Diagnostics) -> Vec<Object> {
     match read_contents(path) {
-        Ok(bytes) => read_bytes(&path.to_string_lossy(), &bytes, diagnostics),
+        Ok(bytes) => read(&path.to_string_lossy(), &bytes, diagnostics),
         Err(error) => {
             diagnostics.error(error);
             Vec::new()
@@ -178,7 +194,8 @@ mod tests {
 
     fn read(folder: &TempDir, name: &str) -> String {
         let mut diagnostics = Diagnostics::default();
-        let objects = read_path(&folder.path().join(name), &mut diagnostics);
+        let files = manifest_files(&[folder.path().join(name)], &mut diagnostics);
+        let objects = read_files(&files, read_bytes, &mut diagnostics);
         let origins: String = objects.iter().map(|object| format!("{}\n", object.origin)).collect();
         (origins + &diagnostics.to_string()).replace(&format!("{}/", folder.path().display()), "")
     }

@@ -15,7 +15,7 @@ mod shape;
 mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Origin};
-pub(crate) use files::{read_bytes, read_path};
+pub(crate) use files::{manifest_files, read_bytes, read_contents, read_files, read_values};
 pub use id::ObjectId;
 pub(crate) use json::Json;
 pub use limits::MAX_FILE_BYTES;
@@ -29,5 +29,6 @@ pub(crate) use policy::{
 };
 pub use selector::ObjectSelector;
 pub(crate) use shape::PLAN_KIND;
-pub(crate) use text::Lines;
+pub(crate) use shape::objects_of;
 pub use text::to_yaml;
+pub(crate) use text::{Lines, parse_located_documents};

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FieldPath, Json, ObjectId, Origin};
+use super::{FieldPath, Json, ObjectId, Origin, ReadyRule};
 
 /// One desired object, and where it was written.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -18,13 +18,34 @@ pub struct Object {
     /// The fields whose values must never be printed or stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) sensitive: Vec<FieldPath>,
+    /// Those of them that come from a value which was generated in this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) fresh: Vec<FieldPath>,
+    /// Some of them were not at hand, and hold stand-ins.
+    #[serde(skip)]
+    pub(crate) has_unknowns: bool,
+    /// The stack file's rules for it, besides its annotations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ignore: Vec<FieldPath>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ready: Option<ReadyRule>,
 }
 
 impl Object {
     pub(crate) fn new(body: Value, origin: Origin) -> Self {
         let (group, _) = split_api_version(body.text("apiVersion"));
         let id = ObjectId::new(group, body.text("kind"), body.text("metadata.namespace"), body.text("metadata.name"));
-        Self { id, body, origin, component: String::new(), sensitive: Vec::new() }
+        Self {
+            id,
+            body,
+            origin,
+            component: String::new(),
+            sensitive: Vec::new(),
+            fresh: Vec::new(),
+            has_unknowns: false,
+            ignore: Vec::new(),
+            ready: None,
+        }
     }
 
     pub fn id(&self) -> &ObjectId {

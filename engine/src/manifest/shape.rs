@@ -15,6 +15,10 @@ pub(super) const ITEM_DEPTH: usize = 2;
 pub(crate) const PLAN_KIND: &str = "keelson-plan";
 
 /// The object that `value` is, or the items of the List that it is. One with an error is reported and left out.
+pub(crate) fn objects_of(value: Value, origin: Origin, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    located_objects_of(value, &origin.file, &Lines::starting_at(origin.line), diagnostics)
+}
+
 pub(super) fn located_objects_of(
     mut value: Value,
     file: &Arc<str>,
@@ -69,7 +73,7 @@ fn other_format(value: &Value, file: &str) -> Option<(&'static str, &'static str
     if value.get("sops").is_some() {
         Some((
             "the document is encrypted with SOPS, and its ciphertext would be applied as it is",
-            "decrypt it first, as in `sops decrypt FILE | keelson plan -f - --stack NAME`",
+            "give keelson the file just as `sops` wrote it, not through another program",
         ))
     } else if group == "kustomize.config.k8s.io"
         || (is_kustomization && lacks("apiVersion") && value["metadata"].is_null())
@@ -312,7 +316,7 @@ mod tests {
           help: write "" for an empty value, or remove the key
         f:13: `metadata.annotations` must be a map, not a string
         f:15: the document is encrypted with SOPS, and its ciphertext would be applied as it is
-          help: decrypt it first, as in `sops decrypt FILE | keelson plan -f - --stack NAME`
+          help: give keelson the file just as `sops` wrote it, not through another program
         f:17: the `items` of a List must be a list
           help: write `items: []` if there are none
         f:21: a List cannot hold another List

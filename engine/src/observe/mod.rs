@@ -1,6 +1,7 @@
 //! Reading the live objects that matter, in as few requests as possible.
 
 mod autoscalers;
+mod facts;
 mod fetch;
 mod place;
 mod recover;

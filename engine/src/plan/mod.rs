@@ -37,7 +37,7 @@ use crate::{
     fields::{Mask, Scrubber},
     graph::Graph,
     manifest::{Diagnostic, ObjectId},
-    stack::Resolved,
+    stack::{Condition, Resolved},
     state::State,
 };
 
@@ -80,6 +80,10 @@ impl Plan {
     /// What is worth knowing about objects that do not change, such as fields added by hand.
     pub fn notices(&self) -> &[Notice] {
         &self.notices
+    }
+
+    pub fn conditions(&self) -> &[Condition] {
+        &self.resolved.desired.conditions
     }
 
     /// The objects that the server refuses, or that could not be read.

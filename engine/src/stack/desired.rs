@@ -5,17 +5,40 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::{Diagnostic, Diagnostics, Object, read_bytes, read_path};
+use super::sources::{FetchOptions, Fetcher, kustomize};
+use super::sources::{read_plain_path, read_text};
+use crate::manifest::Origin;
+use crate::manifest::{Diagnostic, Diagnostics, Object};
 
-/// Plain manifests, in YAML or JSON.
+/// Plain manifests, in YAML or JSON. Those that SOPS encrypted are decrypted by running `sops`.
 #[non_exhaustive]
 pub enum Manifests {
     /// A file, or a folder that is read recursively.
     Path(PathBuf),
+    /// A folder with a kustomization.
+    Kustomize(PathBuf),
     Bytes {
         name: String,
         bytes: Vec<u8>,
     },
+}
+
+/// Something worth knowing about how a component was compiled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Condition {
+    pub component: String,
+    /// `OverrideConflict`, `Present` or `Skipped`.
+    pub reason: String,
+    pub message: String,
+}
+
+impl Manifests {
+    pub async fn fetch(url: &str, options: &FetchOptions) -> Result<Self, Diagnostics> {
+        let mut fetcher = Fetcher::new(options, None)?;
+        fetcher.fetch_all(&[url.into()]).await;
+        Ok(Self::Bytes { name: crate::download::redacted(url), bytes: fetcher.get(url)?.to_vec() })
+    }
 }
 
 /// The objects that a stack should consist of.
@@ -32,6 +55,8 @@ pub struct Desired {
     pub(crate) skipped: BTreeSet<String>,
     /// Field managers that stand for a person, besides the usual ones.
     pub(crate) hand_tools: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conditions: Vec<Condition>,
     #[serde(skip)]
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -52,8 +77,11 @@ impl Desired {
         let mut diagnostics = Diagnostics::default();
         for source in manifests {
             desired.objects.extend(match source {
-                Manifests::Path(path) => read_path(path, &mut diagnostics),
-                Manifests::Bytes { name, bytes } => read_bytes(name, bytes, &mut diagnostics),
+                Manifests::Path(path) => read_plain_path(path, &mut diagnostics),
+                Manifests::Kustomize(folder) => {
+                    kustomize(folder, &Origin::new(folder.to_string_lossy(), 0), &mut diagnostics)
+                }
+                Manifests::Bytes { name, bytes } => read_text(name, bytes, &mut diagnostics),
             });
         }
         desired.objects.iter_mut().for_each(|object| object.normalize(&mut diagnostics));
@@ -71,6 +99,7 @@ impl Desired {
         }
         self.resolve(|_| None, "", &mut diagnostics);
         diagnostics.errors.sort();
+        diagnostics.errors.dedup();
         Err(diagnostics)
     }
 

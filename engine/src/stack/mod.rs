@@ -1,11 +1,24 @@
 //! From what the user wrote to the desired state.
 
+mod compile;
 mod desired;
+mod edit;
 mod export;
+mod expr;
+mod facts;
+mod file;
+mod inputs;
 mod resolved;
+mod sources;
 
-pub use export::{Export, Secrets};
-
-pub use desired::{Desired, Manifests};
+pub use compile::CompileOptions;
+pub use desired::{Condition, Desired, Manifests};
 pub(crate) use desired::{check_namespace, no_objects};
+pub(crate) use edit::restart_cause;
+pub use export::{Export, Secrets};
+pub(crate) use facts::{Facts, Search};
+pub use file::{Input, InputType, Stack};
+pub use inputs::{Assignment, MissingSecrets};
 pub(crate) use resolved::{Resolved, Subject, scale_target};
+pub(crate) use sources::Capabilities;
+pub use sources::{FetchOptions, Mirror};

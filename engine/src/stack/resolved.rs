@@ -56,7 +56,9 @@ impl Desired {
                 Some(Scope::Namespaced) if id.namespace.is_empty() => object.set_namespace(&namespace),
                 _ => {}
             }
-            let policy = Policy::of(&object, diagnostics);
+            let mut policy = Policy::of(&object, diagnostics);
+            policy.ignore.extend_from_slice(&object.ignore);
+            policy.ready = object.ready.clone().or(policy.ready);
             if !matches!(policy.role, Role::Omitted) {
                 resolved.add(object, policy, diagnostics);
             }

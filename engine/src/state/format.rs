@@ -1,9 +1,12 @@
 //! The stored form of a state: sorted, indented JSON with a format version.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterIdentity, Entry, LastRun, State, StateError};
 use crate::manifest::{ObjectId, split_api_version};
+use crate::stack::Condition;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -25,6 +28,10 @@ struct Version1<Item> {
     serial: u64,
     cluster: ClusterIdentity,
     last_run: Option<LastRun>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conditions: Vec<Condition>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    applied: BTreeMap<String, String>,
     objects: Vec<Item>,
 }
 
@@ -44,6 +51,8 @@ impl State {
             serial: self.serial,
             cluster: self.cluster.clone(),
             last_run: self.last_run.clone(),
+            conditions: self.conditions.clone(),
+            applied: self.applied.clone(),
             objects: self.entries.iter().map(|(id, entry)| Stored { id, entry }).collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&stored).expect("a state has only strings as keys");
@@ -69,8 +78,9 @@ impl State {
                 });
             }
         };
-        let Version1 { stack, lineage, serial, cluster, last_run, objects, .. } = stored;
-        let mut state = Self { stack, lineage, serial, cluster, last_run, entries: Default::default() };
+        let Version1 { stack, lineage, serial, cluster, last_run, conditions, applied, objects, .. } = stored;
+        let mut state =
+            Self { stack, lineage, serial, cluster, last_run, conditions, applied, entries: Default::default() };
         for Stored { id, entry } in objects {
             if id.kind.is_empty() || id.name.is_empty() || entry.api_version.is_empty() {
                 return Err(torn(format!("the entry `{id}` is incomplete")));

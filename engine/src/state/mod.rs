@@ -19,6 +19,7 @@ pub use store::{Lock, Store};
 use crate::{
     fields::{Mask, hex},
     manifest::{Object, ObjectId},
+    stack::Condition,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +31,10 @@ pub struct State {
     pub(crate) serial: u64,
     pub(crate) cluster: ClusterIdentity,
     pub(crate) last_run: Option<LastRun>,
+    /// Those of the last apply.
+    pub(crate) conditions: Vec<Condition>,
+    /// When an apply last changed each component.
+    pub(crate) applied: BTreeMap<String, String>,
     pub(crate) entries: BTreeMap<ObjectId, Entry>,
 }
 
@@ -97,7 +102,16 @@ impl State {
     /// A state that has never been written.
     pub(crate) fn new(stack: &str, cluster: ClusterIdentity) -> Self {
         let lineage = hex(&fastrand::u128(..).to_be_bytes());
-        Self { stack: stack.into(), lineage, serial: 0, cluster, last_run: None, entries: BTreeMap::new() }
+        Self {
+            stack: stack.into(),
+            lineage,
+            serial: 0,
+            cluster,
+            last_run: None,
+            conditions: Vec::new(),
+            applied: BTreeMap::new(),
+            entries: BTreeMap::new(),
+        }
     }
 
     /// Counts a write. The serial never returns to 0, which stands for a state that has had none.
@@ -117,7 +131,10 @@ impl State {
     }
 
     pub(crate) fn conclude(&mut self, outcome: Outcome) {
-        let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-        self.last_run = Some(LastRun { outcome, time });
+        self.last_run = Some(LastRun { outcome, time: now() });
     }
+}
+
+pub(crate) fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }

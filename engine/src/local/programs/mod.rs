@@ -29,7 +29,7 @@ pub struct Programs {
 impl Programs {
     /// Reads `KEELSON_PROGRAMS` and `KEELSON_CACHE_DIR`.
     pub fn from_env() -> Result<Self, LocalError> {
-        let cache = files::user_folder("KEELSON_CACHE_DIR", ("XDG_CACHE_HOME", ".cache"), "keelson")?.join("programs");
+        let cache = files::cache_folder()?.join("programs");
         match files::path_from("KEELSON_PROGRAMS") {
             Some(folder) if !folder.is_dir() => Err(LocalError::NoProgramFolder(folder)),
             chosen => Ok(Self { chosen, cache }),

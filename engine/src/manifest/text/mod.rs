@@ -38,8 +38,7 @@ pub(crate) fn parse_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagno
     documents.map(|LocatedDocument { value, lines }| Document { value, line: lines.start() }).collect()
 }
 
-/// Like [`parse_documents`], and records the line of every node, which is slower.
-#[cfg(test)]
+/// The documents of the file called `name`, with the line of every node. One with an error is reported and left out.
 pub(crate) fn parse_located_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<LocatedDocument> {
     parse(name, bytes, super::limits::MAX_DEPTH, diagnostics)
 }

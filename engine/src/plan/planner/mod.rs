@@ -15,7 +15,7 @@ use crate::{
     Error,
     cluster::{Cluster, Discovery, Resource},
     graph::Graph,
-    manifest::{Diagnostics, ObjectId, Removal as Occasion},
+    manifest::{Diagnostic, Diagnostics, ObjectId, Removal as Occasion},
     observe::Bearings,
     stack::{Desired, Resolved, no_objects},
     state::{State, Store},
@@ -28,6 +28,10 @@ pub async fn plan(cluster: &Cluster, desired: Desired, store: &Store, options: &
     let mut resolved = bearings.resolve(cluster, desired, &mut diagnostics);
     if resolved.objects().is_empty() && resolved.desired.components.is_empty() {
         diagnostics.error(no_objects());
+    }
+    for object in resolved.objects().iter().filter(|object| object.has_unknowns) {
+        diagnostics
+            .error(Diagnostic::at(&object.origin, format!("{}: a sensitive value of it is not at hand", object.id)));
     }
     add_undeclared_namespaces(cluster, &bearings.state, &mut resolved).await?;
     Planner::run(cluster, bearings, resolved, None, options, diagnostics).await
@@ -123,6 +127,7 @@ impl Planner<'_> {
         let refusals = decisions.iter().filter_map(|decision| decision.refusal.as_ref());
         let outages = refusals.filter(|refusal| refusal.is_webhook_down()).cloned().collect();
         planner.settle_refusals(&mut decisions);
+        planner.annotate(&mut decisions, &mut diagnostics);
         planner.guard_deletions(&mut decisions, &mut removals).await?;
         let missing_rights = planner.missing_rights(&decisions, &removals).await?;
         let report = planner.report(&mut decisions, &mut removals, diagnostics.warnings, &scrubber);

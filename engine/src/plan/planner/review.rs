@@ -19,6 +19,11 @@ use crate::{
         step::{Decision, own_uids},
     },
 };
+use crate::{
+    manifest::{Diagnostics, FieldPath},
+    plan::Action,
+    stack::restart_cause,
+};
 
 /// etcd's default limit, which a dry run never reaches.
 const LARGEST_OBJECT: usize = 1536 * 1024;
@@ -79,6 +84,40 @@ impl Planner<'_> {
             )),
             None if refusal.is_missing_namespace() => error.help("declare the Namespace, or have it created first"),
             None => error,
+        }
+    }
+
+    /// Adds what only the stack file and the state can say about a change.
+    pub(super) fn annotate(&self, decisions: &mut [Decision], diagnostics: &mut Diagnostics) {
+        let mut unrecorded = Vec::new();
+        for (object, decision) in self.resolved.objects().iter().zip(decisions) {
+            let entry = self.state.entries.get(&object.id);
+            let is_adopted = decision.change.as_ref().is_some_and(|change| change.action == Action::Adopt);
+            let exists = matches!(decision.work, Work::Keep { .. } | Work::Update { .. });
+            unrecorded
+                .extend((exists && entry.is_none() && !is_adopted && !object.id.is_namespace()).then_some(&object.id));
+            let Some(change) = &mut decision.change else { continue };
+            let causes = change
+                .fields
+                .iter()
+                .filter(|it| it.before.is_some() && it.after.is_some())
+                .filter_map(|it| restart_cause(&it.path));
+            change.notes.extend(causes.map(|cause| format!("its pods restart because {cause} changes")));
+            let was_applied =
+                |path: &FieldPath| entry.is_some_and(|entry| entry.owned.sensitive_paths().any(|it| it == *path));
+            if object.id.is_secret() && object.fresh.iter().any(was_applied) && !self.options.consent.allow_replace {
+                change.block(
+                    Permission::Replace,
+                    "the generated value that it held is lost, and a new one would take its place",
+                );
+            }
+        }
+        if let [first, rest @ ..] = &unrecorded[..] {
+            let which =
+                if rest.is_empty() { format!("{first} was") } else { format!("{first} and {} more were", rest.len()) };
+            let warning = Diagnostic::new(format!("{which} applied under this stack's name, but not with this state"));
+            diagnostics
+                .warn(warning.help("an apply records them here; if the stack has its state elsewhere, use that one"));
         }
     }
 

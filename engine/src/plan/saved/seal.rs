@@ -22,9 +22,15 @@ pub(super) struct Seal {
 /// 64 MiB and three passes. They are part of the plan file's format.
 const COST: (u32, u32) = (64 * 1024, 3);
 
+/// A value that was generated for this plan is known only after the apply, which generates its own.
 fn values<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Value> {
-    let of =
-        |object: &'a Object| object.sensitive.iter().map(move |path| json!([object.id, path, path.get(&object.body)]));
+    let of = |object: &'a Object| {
+        object
+            .sensitive
+            .iter()
+            .filter(|path| !object.fresh.contains(path))
+            .map(move |path| json!([object.id, path, path.get(&object.body)]))
+    };
     objects.flat_map(of).collect()
 }
 
@@ -38,8 +44,9 @@ fn slow_digest(values: Vec<Value>, salt: &str) -> Result<String, argon2::Error> 
 impl Seal {
     /// `None` if the objects have no sensitive values.
     pub(super) fn over<'a>(objects: impl Iterator<Item = &'a Object>) -> Result<Option<Self>, Diagnostics> {
-        let values = values(objects);
-        if values.is_empty() {
+        let objects: Vec<_> = objects.collect();
+        let values = values(objects.iter().copied());
+        if objects.iter().all(|object| object.sensitive.is_empty()) {
             return Ok(None);
         }
         let failed = |cause: String| Diagnostic::new(format!("cannot seal the sensitive values: {cause}"));

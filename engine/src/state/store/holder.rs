@@ -23,7 +23,7 @@ impl Holder {
     pub(super) fn this_run() -> Self {
         let user = env::var("USER").map(|user| user + "@").unwrap_or_default();
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let since = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
+        let since = crate::state::now();
         Self {
             id: hex(&fastrand::u128(..).to_be_bytes()),
             description: format!("{user}{host} (pid {}) since {since}", process::id()),

@@ -1,0 +1,114 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use keelson_engine::stack::{Assignment, CompileOptions, FetchOptions, Stack};
+use serde::{Deserialize, Serialize};
+
+use crate::error::CommandError;
+
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[command(next_help_heading = "Inputs")]
+pub(crate) struct InputArgs {
+    /// A file with `inputs` and `overrides`; later files win
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
+
+    /// An input's value; a list is comma-separated
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true)]
+    set: Vec<String>,
+
+    /// An input's value, read from a file
+    #[arg(long, value_name = "NAME=FILE")]
+    set_file: Vec<String>,
+
+    /// Fetch what is under a URL from a folder or another URL instead
+    #[arg(long = "mirror", value_name = "URL_PREFIX=DIR_OR_URL")]
+    mirrors: Vec<String>,
+
+    /// Download nothing, and use the cache
+    #[arg(long)]
+    offline: bool,
+
+    /// Accept changed content at a URL, and record it in keelson.lock
+    #[arg(long)]
+    #[serde(skip)]
+    update_lock: bool,
+
+    /// How often a download is tried [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
+    download_attempts: Option<u32>,
+}
+
+/// The value may be a secret, so an error does not quote it.
+fn pair<'a>(flag: &str, text: &'a str) -> Result<(&'a str, &'a str), CommandError> {
+    text.split_once('=')
+        .ok_or_else(|| CommandError::new(format!("{flag} takes a name and a value with `=` between them")))
+}
+
+/// A URL may hold credentials before its host or in its query.
+pub(super) fn may_hold_credentials(text: &str) -> bool {
+    text.contains("://") && text.contains(['@', '?'])
+}
+
+impl InputArgs {
+    pub(crate) fn sets_inputs(&self) -> bool {
+        !(self.values.is_empty() && self.set.is_empty() && self.set_file.is_empty())
+    }
+
+    pub(crate) fn fetch_options(&self) -> Result<FetchOptions, CommandError> {
+        let mut options = FetchOptions::default();
+        let parse = |text: &String| text.parse().map_err(|error| CommandError::new(format!("--mirror: {error}")));
+        options.mirrors = self.mirrors.iter().map(parse).collect::<Result<_, _>>()?;
+        (options.offline, options.update_lock, options.attempts) =
+            (self.offline, self.update_lock, self.download_attempts);
+        Ok(options)
+    }
+
+    pub(crate) fn compile_options(&self) -> Result<CompileOptions, CommandError> {
+        let mut options = CompileOptions::default();
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        options.environment = variables.collect();
+        options.values.clone_from(&self.values);
+        options.fetch = self.fetch_options()?;
+        for text in &self.set_file {
+            let (name, path) = pair("--set-file", text)?;
+            options.assignments.push(Assignment::File { name: name.into(), path: path.into() });
+        }
+        for text in &self.set {
+            let (name, text) = pair("--set", text)?;
+            options.assignments.push(Assignment::Text { name: name.into(), text: text.into() });
+        }
+        Ok(options)
+    }
+
+    /// Without what a plan file must not hold.
+    pub(super) fn recordable(mut self, stack: Option<&Stack>) -> Self {
+        let is_plain =
+            |name: &str| stack.is_some_and(|stack| stack.inputs().any(|(it, input)| it == name && !input.sensitive));
+        self.set.retain(|text| {
+            text.split_once('=').is_some_and(|(name, value)| is_plain(name) && !may_hold_credentials(value))
+        });
+        self.mirrors.retain(|mirror| !may_hold_credentials(mirror));
+        self
+    }
+
+    /// Puts what a plan file recorded beneath what was given. Its relative paths start at `base`.
+    pub(super) fn inherit(&mut self, recorded: Self, base: &Path) {
+        let rebase = |text: String| match text.split_once('=') {
+            Some((name, path)) if !path.contains("://") => format!("{name}={}", base.join(path).display()),
+            _ => text,
+        };
+        let name = |text: &String| text.split('=').next().unwrap_or_default().to_owned();
+        let given: Vec<_> = self.set.iter().chain(&self.set_file).chain(&self.mirrors).map(name).collect();
+        let is_open = |text: &String| !given.contains(&name(text));
+        if self.values.is_empty() {
+            self.values = recorded.values.into_iter().map(|path| base.join(path)).collect();
+        }
+        self.set.extend(recorded.set.into_iter().filter(is_open));
+        self.set_file.extend(recorded.set_file.into_iter().filter(is_open).map(rebase));
+        self.mirrors.extend(recorded.mirrors.into_iter().filter(is_open).map(rebase));
+        self.offline |= recorded.offline;
+    }
+}

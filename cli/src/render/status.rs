@@ -1,0 +1,30 @@
+use keelson_engine::status::Status;
+
+use super::{Page, counted};
+use crate::ui::{BOLD, CYAN, DIM, GREEN, RED};
+
+pub(crate) fn text(status: &Status) -> String {
+    let mut page = Page::default();
+    let width = status.components.iter().map(|component| component.name.len()).max().unwrap_or_default();
+    for component in &status.components {
+        let (word, style) = match (component.ready, component.objects) {
+            (true, _) => ("ready", GREEN),
+            (_, 0) => ("not applied", DIM),
+            _ => ("not ready", RED),
+        };
+        let name = if component.name.is_empty() { &status.stack } else { &component.name };
+        let applied = component.last_apply.as_ref().map(|time| format!(", last changed {time}")).unwrap_or_default();
+        page.line(0, style, format!("{name:width$}  {word:11}  {}{applied}", counted(component.objects, "object")));
+        component.conditions.iter().for_each(|it| page.line(4, CYAN, format!("{}: {}", it.reason, it.message)));
+        component.troubles.iter().for_each(|it| page.line(4, RED, format!("{}: {}", it.id, it.reason)));
+    }
+    page.gap();
+    match &status.last_run {
+        Some(run) => {
+            let outcome = serde_json::json!(run.outcome);
+            page.line(0, BOLD, format!("Last apply: {} at {}.", outcome.as_str().unwrap_or_default(), run.time));
+        }
+        None => page.line(0, BOLD, format!("The stack {} has not been applied with this state.", status.stack)),
+    }
+    page.0
+}

@@ -1,0 +1,86 @@
+//! What a command works on: a stack file, which is compiled once the cluster is known, or plain manifests.
+
+use std::path::Path;
+
+use keelson_engine::stack::{CompileOptions, Desired, MissingSecrets, Stack};
+
+use crate::{
+    args::{Place, Session},
+    error::CommandError,
+    ui::Ui,
+};
+
+pub(crate) struct Target {
+    content: Content,
+    hand_tools: Vec<String>,
+}
+
+pub(crate) enum Content {
+    Manifests(Desired),
+    Stack(Stack, Box<CompileOptions>),
+}
+
+impl Content {
+    pub(crate) fn in_namespace(self, namespace: Option<&str>) -> Result<Self, CommandError> {
+        match (self, namespace) {
+            (Self::Manifests(desired), Some(namespace)) => Ok(Self::Manifests(desired.with_namespace(namespace)?)),
+            (content, _) => Ok(content),
+        }
+    }
+}
+
+impl Target {
+    pub(crate) fn new(content: Content, hand_tools: &[String]) -> Self {
+        Self { content, hand_tools: hand_tools.into() }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        match &self.content {
+            Content::Manifests(desired) => desired.name(),
+            Content::Stack(stack, _) => stack.name(),
+        }
+    }
+
+    pub(crate) fn stack(&self) -> Option<&Stack> {
+        if let Content::Stack(stack, _) = &self.content { Some(stack) } else { None }
+    }
+
+    /// Where its default state goes.
+    pub(crate) fn folder(&self) -> &Path {
+        self.stack().map_or(Path::new(""), Stack::folder)
+    }
+
+    /// Where its stack file wants the state.
+    pub(crate) fn state(&self) -> Option<Place> {
+        let Ok(place) = self.stack()?.state()?.parse::<Place>();
+        Some(place.starting_at(self.folder()))
+    }
+
+    /// Without a session, lookups are taken as absent.
+    pub(crate) async fn desired(self, session: Option<&Session>) -> Result<Desired, CommandError> {
+        let desired = match (self.content, session) {
+            (Content::Manifests(desired), _) => desired,
+            (Content::Stack(stack, options), Some(session)) => {
+                stack.compile(&options, &session.cluster, &session.store).await?
+            }
+            (Content::Stack(stack, options), None) => stack.compile_offline(&options).await?,
+        };
+        Ok(desired.with_hand_tools(&self.hand_tools))
+    }
+
+    /// For commands that go by the state, and so can do without secrets and, if need be, without the objects.
+    pub(crate) async fn desired_if_possible(mut self, session: &Session, ui: &Ui) -> Result<Desired, CommandError> {
+        if let Content::Stack(_, options) = &mut self.content {
+            options.missing_secrets = MissingSecrets::Tolerate;
+        }
+        let nothing = Desired::named(self.name())?.with_hand_tools(&self.hand_tools);
+        match self.desired(Some(session)).await {
+            Err(error) if session.store.read().await.is_ok_and(|state| state.is_some()) => {
+                let first = error.diagnostics.first().map(|first| first.message.as_str()).unwrap_or_default();
+                ui.warn(format_args!("going by the state alone, since the stack does not compile: {first}"));
+                Ok(nothing)
+            }
+            compiled => compiled,
+        }
+    }
+}

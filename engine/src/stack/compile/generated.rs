@@ -1,0 +1,125 @@
+//! Inputs that are made once. Their only copy is the Secret that the stack puts them in.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::Compiler;
+use crate::{
+    manifest::{Diagnostic, Diagnostics, Object},
+    stack::{
+        Desired, Facts, MissingSecrets, Search,
+        expr::taint::{self, Taint},
+        file::Generate,
+        inputs::Given,
+    },
+};
+
+const LETTERS_AND_DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+fn random_text(recipe: &Generate) -> Result<String, getrandom::Error> {
+    let characters: Vec<_> =
+        recipe.characters.as_deref().filter(|it| !it.is_empty()).unwrap_or(LETTERS_AND_DIGITS).chars().collect();
+    (0..recipe.length.unwrap_or(32))
+        .map(|_| Ok(characters[(getrandom::u64()? % characters.len() as u64) as usize]))
+        .collect()
+}
+
+impl Compiler<'_> {
+    pub(super) fn generate(&self, given: &mut Given, diagnostics: &mut Diagnostics) {
+        for name in &given.to_generate {
+            match self.stack.file.inputs[name].generate.as_ref().map(random_text) {
+                Some(Ok(text)) => {
+                    drop(given.inputs.insert(name.clone(), taint::tainted(text.into(), Some(Taint::Fresh))))
+                }
+                _ => diagnostics
+                    .error(Diagnostic::new(format!("there is no randomness to generate input `{name}` from"))),
+            }
+        }
+    }
+
+    /// Replaces each new value with the one that the cluster has already. Returns whether any input has changed.
+    pub(super) fn read_back(&self, given: &mut Given, desired: &Desired, diagnostics: &mut Diagnostics) -> bool {
+        let mut has_changed = false;
+        let mut homeless = Vec::new();
+        let mut is_any_held = false;
+        for name in &given.to_generate {
+            let place = self.stack.root.key("inputs").key(name);
+            let encoded = BASE64_STANDARD.encode(taint::plain(&given.inputs[name]).as_str().unwrap_or_default());
+            let secrets = desired.objects.iter().filter(|object| object.id.is_secret());
+            let keys = secrets.flat_map(|secret| {
+                secret.body["data"].as_object().into_iter().flatten().map(move |entry| (secret, entry))
+            });
+            let holders: Vec<_> =
+                keys.filter(|(_, (_, value))| **value == *encoded).map(|(secret, (key, _))| (secret, &**key)).collect();
+            is_any_held |= !holders.is_empty();
+            let Some(facts) = self.facts.filter(|_| !holders.is_empty()) else {
+                homeless.extend(holders.is_empty().then_some(name));
+                continue;
+            };
+            let tolerates = self.options.missing_secrets == MissingSecrets::Tolerate;
+            let value = match stored(facts, &holders, desired) {
+                Ok(Some(text)) => taint::tainted(text.into(), Some(Taint::Sensitive)),
+                _ if tolerates => taint::tainted("unknown".into(), Some(Taint::Unknown)),
+                Ok(None) => continue,
+                Err(cause) => {
+                    diagnostics.error(place.error(format!("input `{name}` cannot be read back: {cause}")));
+                    continue;
+                }
+            };
+            given.inputs.insert(name.clone(), value);
+            has_changed = true;
+        }
+        // One that no Secret holds is fine as long as nothing uses it.
+        for name in homeless.into_iter().filter(|name| self.is_used(name, given, desired)) {
+            let error =
+                self.stack.root.key("inputs").key(name).error(format!(
+                    "input `{name}` is generated, but no Secret holds it, so it would change on every run"
+                ));
+            diagnostics.error(
+                error.help(format!("give a Secret of the stack a key whose whole value is ${{ inputs.{name} }}")),
+            );
+        }
+        if is_any_held && self.facts.is_none() {
+            diagnostics.warn(Diagnostic::new("there is no cluster, so generated inputs have new values"));
+        }
+        has_changed
+    }
+
+    fn is_used(&self, name: &str, given: &Given, desired: &Desired) -> bool {
+        if desired.objects.iter().all(|object| object.fresh.is_empty()) {
+            return false;
+        }
+        let mut inputs = given.inputs.clone();
+        for (_, value) in
+            inputs.iter_mut().filter(|(other, value)| *other != name && taint::of(value) == Some(Taint::Fresh))
+        {
+            *value = taint::tainted(taint::plain(value), Some(Taint::Sensitive));
+        }
+        let (alone, _) = self.pass(&Given { inputs, to_generate: Vec::new(), overrides: given.overrides.clone() });
+        alone.objects.iter().any(|object| !object.fresh.is_empty())
+    }
+}
+
+/// From the first of the Secrets that has its key.
+fn stored(facts: &dyn Facts, holders: &[(&Object, &str)], desired: &Desired) -> Result<Option<String>, String> {
+    for (Object { id, .. }, key) in holders {
+        let namespace = Some(&*id.namespace)
+            .filter(|it| !it.is_empty())
+            .or(desired.namespace.as_deref())
+            .unwrap_or(facts.namespace());
+        let found = facts.look_up(&Search {
+            api_version: "v1",
+            kind: "Secret",
+            namespace,
+            name: Some(&id.name),
+            selector: "",
+        })?;
+        if let Some(encoded) =
+            found.first().map(|live| &live["data"][key]).and_then(Value::as_str).filter(|it| !it.is_empty())
+        {
+            let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            return text.map(Some).ok_or(format!("the key {key} of {id} is not text"));
+        }
+    }
+    Ok(None)
+}

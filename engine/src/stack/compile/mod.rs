@@ -1,0 +1,234 @@
+//! From a stack file and a user's inputs to the desired state.
+
+mod checks;
+mod component;
+mod generated;
+mod selection;
+mod source;
+
+use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
+
+use serde_json::{Map, Value};
+use tokio::{runtime::Handle, sync::oneshot};
+
+use super::{
+    Assignment, Desired, Facts, FetchOptions, MissingSecrets, Stack, check_namespace,
+    edit::{Applied, Matcher, roll_on_change},
+    expr::{Scope, Surroundings, taint},
+    file::{Place, single_document},
+    inputs::{Given, gather},
+    sources::{Fetcher, decrypt_if_encrypted},
+};
+use crate::{
+    fields::Scrubber,
+    manifest::{Diagnostic, Diagnostics, Object, read_contents},
+};
+use selection::Fate;
+
+const LOCK_FILE: &str = "keelson.lock";
+/// The expression library recurses deeply, more so in a debug build.
+const STACK_BYTES: usize = 256 * 1024 * 1024;
+
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct CompileOptions {
+    /// Inputs beneath everything else that is given, as text. Those that the stack lacks are passed over.
+    pub defaults: Vec<(String, String)>,
+    /// Environment variables: `KEELSON_INPUT_<NAME>` sets an input, and a source may ask for others to be substituted.
+    pub environment: BTreeMap<String, String>,
+    /// Values files, later ones winning.
+    pub values: Vec<PathBuf>,
+    pub assignments: Vec<Assignment>,
+    pub missing_secrets: MissingSecrets,
+    /// Takes the place of the stack's own namespace.
+    pub namespace: Option<String>,
+    /// Added to the stack's settings.
+    pub node_selector: Vec<(String, String)>,
+    pub requests: Vec<(String, String)>,
+    pub fetch: FetchOptions,
+}
+
+impl Stack {
+    /// Compiles it without a cluster: lookups are taken as absent.
+    pub async fn compile_offline(&self, options: &CompileOptions) -> Result<Desired, Diagnostics> {
+        self.compile_with(options, None).await
+    }
+
+    pub(crate) async fn compile_with(
+        &self,
+        options: &CompileOptions,
+        facts: Option<Box<dyn Facts>>,
+    ) -> Result<Desired, Diagnostics> {
+        let (stack, options, runtime, (sender, result)) =
+            (self.clone(), options.clone(), Handle::current(), oneshot::channel());
+        let compile = move || {
+            let fetcher = Fetcher::new(&options.fetch, Some(stack.folder().join(LOCK_FILE)))?.into();
+            Compiler { stack: &stack, options: &options, facts: facts.as_deref(), runtime, fetcher }.compile()
+        };
+        let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || drop(sender.send(compile())));
+        started.map_err(|error| Diagnostic::new(format!("cannot start a thread: {error}")))?;
+        result.await.unwrap_or_else(|_| {
+            Err(Diagnostic::new("the compiler stopped unexpectedly; this is a fault in keelson").into())
+        })
+    }
+}
+
+struct Compiler<'a> {
+    stack: &'a Stack,
+    options: &'a CompileOptions,
+    facts: Option<&'a dyn Facts>,
+    runtime: Handle,
+    fetcher: RefCell<Fetcher>,
+}
+
+impl Compiler<'_> {
+    fn compile(&self) -> Result<Desired, Diagnostics> {
+        let mut found = Diagnostics { errors: Vec::new(), warnings: self.stack.warnings.clone() };
+        let mut given = gather(self.stack, self.options, &mut found);
+        self.generate(&mut given, &mut found);
+        let (mut desired, mut diagnostics) = self.pass(&given);
+        // Only the compiled stack shows which Secret holds a generated value.
+        if found.errors.is_empty() && diagnostics.errors.is_empty() && self.read_back(&mut given, &desired, &mut found)
+        {
+            (desired, diagnostics) = self.pass(&given);
+        }
+        found.errors.append(&mut diagnostics.errors);
+        found.warnings.append(&mut diagnostics.warnings);
+        if found.errors.is_empty() {
+            found.errors.extend(self.fetcher.borrow().save_lock().err());
+        }
+        desired.unless_faulty(found)
+    }
+
+    fn pass(&self, given: &Given) -> (Desired, Diagnostics) {
+        let scope = Scope::new(self.stack, &given.inputs, self);
+        let file = &self.stack.file;
+        scope.check_names();
+        scope.proofread(&self.stack.document, &self.stack.root);
+        self.check_versions(&scope);
+        let mut desired = Desired {
+            name: self.stack.name.clone(),
+            namespace: self.namespace(&scope),
+            components: file.components.iter().map(|(name, it)| (name.clone(), it.depends_on.clone())).collect(),
+            hand_tools: file.hand_tools.clone(),
+            ..Desired::default()
+        };
+        let selection = self.select(&scope, given, &mut desired.conditions);
+        desired.skipped.extend(selection.iter().filter(|it| it.fate == Fate::Skipped).map(|it| it.name.to_owned()));
+        let built: Vec<_> = selection.into_iter().filter(|it| it.fate == Fate::Built).collect();
+        let layers = || built.iter().flat_map(|component| &component.layers);
+
+        // A refusal comes before any download, and says more than the errors that would follow from it.
+        let checks =
+            [(&file.checks, &self.stack.root)].into_iter().chain(layers().map(|(layer, place)| (&layer.checks, place)));
+        if checks.map(|(checks, place)| checks::refuse(&scope, checks, place)).fold(false, |any, refuses| any | refuses)
+        {
+            return (desired, scope.diagnostics.into_inner());
+        }
+        let mut settings = Applied::of(&scope).unwrap_or_default();
+        settings.node_selector.extend(self.options.node_selector.iter().cloned());
+        settings
+            .requests
+            .extend(self.options.requests.iter().map(|(name, amount)| (name.clone(), amount.as_str().into())));
+        let plans: Vec<_> = built.iter().map(|component| self.plan_reads(&scope, component)).collect();
+        let urls: Vec<_> = plans.iter().flat_map(|plan| plan.urls()).collect();
+        self.runtime.block_on(self.fetcher.borrow_mut().fetch_all(&urls));
+        for (component, plan) in built.iter().zip(plans) {
+            let overrides = given.overrides.get(component.name).map_or(&[][..], Vec::as_slice);
+            desired.objects.extend(self.build(&scope, component, plan, &settings, overrides));
+        }
+
+        self.add_rules(&scope, &mut desired.objects);
+        let by_default =
+            scope.holds(file.roll_on_change.as_ref(), false, &self.stack.root, "rollOnChange", &[]).unwrap_or(false);
+        let rolls = |it: &&selection::Selected| {
+            scope.holds(it.component.roll_on_change.as_ref(), by_default, &it.place, "rollOnChange", &[]) == Some(true)
+        };
+        let rolling: Vec<_> = built.iter().filter(rolls).map(|component| component.name).collect();
+        let namespace = scope.namespace().unwrap_or_default();
+        roll_on_change(&mut desired.objects, &self.stack.name, &namespace, |object| {
+            rolling.contains(&&*object.component)
+        });
+        (desired, scope.diagnostics.into_inner())
+    }
+
+    fn namespace(&self, scope: &Scope) -> Option<String> {
+        let namespace = scope.own_namespace()??;
+        match check_namespace(&namespace) {
+            Ok(()) => Some(namespace),
+            Err(refusal) => scope.fail(self.stack.root.key("namespace").error(refusal.to_string())),
+        }
+    }
+
+    /// Hands the stack's ignore and readiness rules to the objects that they are for.
+    fn add_rules(&self, scope: &Scope, objects: &mut [Object]) {
+        let mut for_each_match = |target, place: &Place, add: &dyn Fn(&mut Object)| {
+            let matcher = Matcher::new(scope, target, place.key("target"), &[]);
+            objects
+                .iter_mut()
+                .filter(|it| matcher.as_ref().and_then(|matcher| matcher.matches(&it.body)) == Some(true))
+                .for_each(add);
+        };
+        for (rule, place) in self.stack.root.each("ignore", &self.stack.file.ignore) {
+            let parse = |(path, place): (&String, Place)| {
+                scope
+                    .text(path, &place, &[])?
+                    .parse()
+                    .map_err(|error| scope.fail::<()>(place.error(format!("{error}"))))
+                    .ok()
+            };
+            let paths: Vec<_> = place.each("paths", &rule.paths).filter_map(parse).collect();
+            for_each_match(&rule.target, &place, &|object| object.ignore.extend_from_slice(&paths));
+        }
+        for (rule, place) in self.stack.root.each("ready", &self.stack.file.ready) {
+            let refuse = |error| scope.fail::<()>(place.key("condition").error(format!("{error}")));
+            let ready = scope
+                .text(&rule.condition, &place.key("condition"), &[])
+                .and_then(|it| it.parse().map_err(refuse).ok());
+            for_each_match(&rule.target, &place, &|object| object.ready.clone_from(&ready));
+        }
+    }
+
+    /// The bytes at a URL, or at a path from the stack's folder.
+    fn contents(&self, location: &str) -> Result<Vec<u8>, Diagnostic> {
+        if !source::is_url(location) {
+            return read_contents(&self.stack.locate(location));
+        }
+        self.runtime.block_on(self.fetcher.borrow_mut().fetch_all(&[location.into()]));
+        self.fetcher.borrow().get(location).map(|bytes| bytes.to_vec())
+    }
+}
+
+impl Surroundings for Compiler<'_> {
+    fn facts(&self) -> Option<&dyn Facts> {
+        self.facts
+    }
+
+    fn chosen_namespace(&self) -> Option<&str> {
+        self.options.namespace.as_deref()
+    }
+
+    fn document(&self, location: &str, place: &Place) -> Result<Value, Vec<Diagnostic>> {
+        let name = source::shown(location);
+        let read = self.contents(location).and_then(|bytes| decrypt_if_encrypted(&name, bytes));
+        let (bytes, encrypted) = read.map_err(|error| vec![source::blame(error, place)])?;
+        let mut diagnostics = Diagnostics::default();
+        let (mut document, _) = single_document(&name, &bytes, &mut diagnostics).ok_or(diagnostics.errors)?;
+        for path in encrypted {
+            path.get_mut(&mut document).into_iter().for_each(|value| taint::apply(value, taint::Taint::Sensitive));
+        }
+        taint::mark_secrets(&mut document);
+        Ok(document)
+    }
+}
+
+/// Takes the sensitive values in `tainted` out of what a program or a parser has said about them.
+fn scrub(diagnostics: &mut Diagnostics, tainted: &Map<String, Value>) {
+    let scrubber = Scrubber::knowing(&taint::secrets(&tainted.clone().into()).into());
+    for diagnostic in diagnostics.errors.iter_mut().chain(&mut diagnostics.warnings) {
+        [&mut diagnostic.message]
+            .into_iter()
+            .chain(&mut diagnostic.help)
+            .for_each(|text| *text = scrubber.clean_all(text));
+    }
+}

@@ -1,0 +1,136 @@
+//! Which components and features are in.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::Compiler;
+use crate::{
+    fields::{Owners, manager_of},
+    manifest::Diagnostic,
+    stack::{
+        Condition,
+        expr::{Scope, taint},
+        file::{Component, Layer, Place, suggestion},
+        inputs::Given,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fate {
+    Built,
+    /// It has no objects, so a plan removes those that it had.
+    Removed,
+    /// Whatever it has is left as it is.
+    Skipped,
+}
+
+pub(super) struct Selected<'a> {
+    pub(super) name: &'a str,
+    pub(super) component: &'a Component,
+    pub(super) place: Place,
+    pub(super) fate: Fate,
+    /// Its own, then those of its enabled features.
+    pub(super) layers: Vec<(&'a Layer, Place)>,
+}
+
+/// An enabled feature's need for a component.
+struct Requirement<'a> {
+    feature: &'a str,
+    of: &'a str,
+    needs: &'a str,
+}
+
+impl<'a> Compiler<'a> {
+    pub(super) fn select(&self, scope: &Scope, given: &Given, conditions: &mut Vec<Condition>) -> Vec<Selected<'a>> {
+        let mut selection = Vec::new();
+        let mut requirements = Vec::new();
+        let mut wanted = BTreeSet::new();
+        for (name, component) in &self.stack.file.components {
+            let place = self.stack.root.key("components").key(name);
+            self.check_components(scope, &place, "dependsOn", &component.depends_on);
+            let mut layers = vec![(&component.layer, place.clone())];
+            for (feature_name, feature) in &component.features {
+                let place = place.key("features").key(feature_name);
+                self.check_components(scope, &place, "requires", &feature.requires);
+                if scope.holds(feature.when.as_ref(), true, &place, "when", &[]) == Some(true) {
+                    requirements.extend(feature.requires.iter().map(|needs| Requirement {
+                        feature: feature_name,
+                        of: name,
+                        needs,
+                    }));
+                    layers.push((&feature.layer, place));
+                }
+            }
+            wanted.extend(
+                (scope.holds(component.when.as_ref(), true, &place, "when", &[]) == Some(true))
+                    .then_some(name.as_str()),
+            );
+            selection.push(Selected { name, component, place, fate: Fate::Removed, layers });
+        }
+
+        let is_disabled = |name: &str| {
+            given.overrides.get(name).and_then(|all| all.iter().rev().find_map(|(it, _)| it.disabled)) == Some(true)
+        };
+        let counts = |it: &&Requirement, wanted: &BTreeSet<&str>| {
+            it.of == it.needs || (wanted.contains(it.of) && !is_disabled(it.of))
+        };
+        while let Some(unmet) = requirements.iter().find(|it| counts(it, &wanted) && !wanted.contains(it.needs)) {
+            wanted.insert(unmet.needs);
+        }
+        for selected in &mut selection {
+            let Selected { name, component, place, .. } = selected;
+            let mut note = |reason: &str, message| {
+                conditions.push(Condition { component: (*name).into(), reason: reason.into(), message })
+            };
+            let needy: Vec<_> = requirements
+                .iter()
+                .filter(|it| it.needs == *name && counts(it, &wanted))
+                .map(|it| it.feature)
+                .collect();
+            selected.fate = if scope.holds(component.skip.as_ref(), false, place, "skip", &[]) != Some(false) {
+                note("Skipped", "its objects and state are left as they are".into());
+                Fate::Skipped
+            } else if is_disabled(name) && !needy.is_empty() {
+                note(
+                    "OverrideConflict",
+                    format!("an override disables it, although it is required by: {}", needy.join(", ")),
+                );
+                Fate::Removed
+            } else if is_disabled(name) || !wanted.contains(*name) {
+                Fate::Removed
+            } else if self.is_provided(scope, name, component, place) != Some(false) {
+                note("Present", "someone else has installed it, so it is left alone".into());
+                Fate::Skipped
+            } else {
+                Fate::Built
+            };
+        }
+        selection
+    }
+
+    fn check_components(&self, scope: &Scope, place: &Place, key: &str, names: &[String]) {
+        let components = &self.stack.file.components;
+        for (name, place) in place.each(key, names).filter(|(name, _)| !components.contains_key(*name)) {
+            let help = suggestion(name, components.keys().map(String::as_str));
+            scope.fail::<()>(place.error(format!("there is no component `{name}`")).help(help));
+        }
+    }
+
+    fn is_provided(&self, scope: &Scope, name: &str, component: &Component, place: &Place) -> Option<bool> {
+        let Some(witness) = &component.unless_present else { return Some(false) };
+        // Asked first, since a lookup may be forbidden or down, and has no say once the component is ours.
+        match self.facts.map(|facts| facts.has_installed(name)).transpose() {
+            Ok(Some(true)) => return Some(false),
+            Ok(_) => {}
+            Err(cause) => return scope.fail(Diagnostic::new(cause)),
+        }
+        // What carries our manager is ours even if the state is lost.
+        let is_foreign = |found: &Value| Owners::of(found).named(&manager_of(&self.stack.name)).is_none();
+        Some(match taint::plain(&scope.bare(&witness.0, &place.key("unlessPresent"), &[])?) {
+            Value::Null | Value::Bool(false) => false,
+            Value::Array(all) => all.iter().any(is_foreign),
+            found => is_foreign(&found),
+        })
+    }
+}

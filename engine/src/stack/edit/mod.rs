@@ -1,0 +1,85 @@
+//! Changing objects while a stack is compiled.
+
+mod merge;
+mod patch;
+mod references;
+mod roll;
+mod settings;
+mod target;
+
+use serde_json::Value;
+
+pub(super) use references::relocate;
+pub(crate) use roll::restart_cause;
+pub(super) use roll::roll_on_change;
+pub(super) use settings::Applied;
+pub(super) use target::Matcher;
+
+use super::expr::taint::{self, Taint};
+use crate::manifest::{Diagnostics, FieldPath, Json, Object, ObjectId, Origin, Step, objects_of, split_api_version};
+
+/// An object in the making, with its sensitive values still [tainted](taint).
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub(super) body: Value,
+    pub(super) origin: Origin,
+}
+
+impl Draft {
+    pub(super) fn new(mut body: Value, origin: Origin) -> Self {
+        taint::mark_secrets(&mut body);
+        Self { body, origin }
+    }
+
+    pub(super) fn of(Object { mut body, origin, sensitive, .. }: Object) -> Self {
+        sensitive.iter().filter(|path| !is_identity(path)).for_each(|path| {
+            path.get_mut(&mut body).into_iter().for_each(|value| taint::apply(value, Taint::Sensitive));
+        });
+        Self::new(body, origin)
+    }
+
+    /// Its namespace is empty until one is named.
+    pub(super) fn id(&self) -> ObjectId {
+        let (group, _) = split_api_version(self.body.text("apiVersion"));
+        ObjectId::new(
+            group,
+            self.body.text("kind"),
+            self.body.text("metadata.namespace"),
+            self.body.text("metadata.name"),
+        )
+    }
+
+    /// `None` after an error.
+    pub(super) fn finish(mut self, diagnostics: &mut Diagnostics) -> Option<Object> {
+        let tainted = taint::strip(&mut self.body);
+        if let Some((path, _)) = tainted.iter().find(|(path, _)| is_identity(path)) {
+            diagnostics.error(crate::manifest::Diagnostic::at(
+                &self.origin,
+                format!("{path} cannot come from a sensitive value"),
+            ));
+            return None;
+        }
+        let mut object = objects_of(self.body, self.origin, diagnostics).pop()?;
+        let is_secret = object.id.is_secret();
+        // Normalising folds `stringData` into `data`.
+        let folded = |path: &FieldPath| match path.steps() {
+            [Step::Field(field), key] if is_secret && field == "stringData" => {
+                FieldPath::of(&["data"]).child(key.clone())
+            }
+            _ => path.clone(),
+        };
+        let having = |wanted| tainted.iter().filter(move |(_, taint)| *taint == wanted).map(|(path, _)| path);
+        having(Taint::Unknown).for_each(|path| path.set(&mut object.body, "".into()));
+        object.sensitive = tainted.iter().map(|(path, _)| path.clone()).collect();
+        object.normalize(diagnostics);
+        object.fresh = having(Taint::Fresh).map(folded).collect();
+        object.has_unknowns = having(Taint::Unknown).next().is_some();
+        Some(object)
+    }
+}
+
+fn is_identity(path: &FieldPath) -> bool {
+    [&["apiVersion"][..], &["kind"], &["metadata", "name"], &["metadata", "namespace"]]
+        .iter()
+        .any(|it| FieldPath::of(it) == *path)
+}

@@ -1,0 +1,103 @@
+use serde_json::Value;
+
+use super::{
+    Draft, Matcher,
+    merge::{Keyless, merge},
+    references::rename,
+};
+use crate::stack::{
+    expr::{Locals, Nulls, Scope, taint},
+    file::{Patch, Place, suggestion},
+};
+
+enum Operation<'a> {
+    Merge(&'a Value, Keyless),
+    Json(&'a Value),
+    Rename(&'a str),
+}
+
+impl Patch {
+    fn operation(&self) -> Option<(&'static str, Operation<'_>)> {
+        let given = [
+            self.merge.as_ref().map(|it| ("merge", Operation::Merge(it, Keyless::Replace))),
+            self.append.as_ref().map(|it| ("append", Operation::Merge(it, Keyless::Append))),
+            self.json.as_ref().map(|it| ("json", Operation::Json(it))),
+            self.rename.as_deref().map(|it| ("rename", Operation::Rename(it))),
+        ];
+        let mut given = given.into_iter().flatten();
+        given.next().filter(|_| given.next().is_none())
+    }
+
+    /// `is_whole` is false if objects are missing because of an earlier error, which would explain a lack of matches.
+    pub(in crate::stack) fn apply(
+        &self,
+        scope: &Scope,
+        place: &Place,
+        drafts: &mut [Draft],
+        is_whole: bool,
+    ) -> Option<()> {
+        let Some((key, operation)) = self.operation() else {
+            return scope.fail(place.error("a patch needs exactly one of `merge`, `append`, `json` and `rename`"));
+        };
+        for item in scope.turns(self.for_each.as_ref(), place)? {
+            let locals: Vec<_> = item.iter().map(|item| ("item", item)).collect();
+            if !scope.holds(self.when.as_ref(), true, place, "when", &locals)? {
+                continue;
+            }
+            let matcher = Matcher::new(scope, &self.target, place.key("target"), &locals)?;
+            let matches: Vec<_> = drafts.iter().map(|draft| matcher.matches(&draft.body)).collect::<Option<_>>()?;
+            if !matches.contains(&true) && !self.optional && is_whole {
+                return scope.fail(
+                    place.key("target").error("the patch's target matches nothing").help(self.candidates(drafts)),
+                );
+            }
+            for index in (0..drafts.len()).filter(|&index| matches[index]) {
+                operation.apply(scope, &place.key(key), &locals, drafts, index)?;
+            }
+        }
+        Some(())
+    }
+
+    fn candidates(&self, drafts: &[Draft]) -> String {
+        let ids: Vec<_> =
+            drafts.iter().map(Draft::id).filter(|id| Some(&id.kind) == self.target.kind.as_ref()).collect();
+        match &self.target.name {
+            Some(name) if !ids.is_empty() => suggestion(name, ids.iter().map(|id| id.name.as_str())),
+            _ => "a patch sees its own component's objects only; `optional: true` lets it match none".into(),
+        }
+    }
+}
+
+impl Operation<'_> {
+    fn apply(&self, scope: &Scope, place: &Place, locals: Locals, drafts: &mut [Draft], index: usize) -> Option<()> {
+        let locals = [locals, &[("object", &drafts[index].body)]].concat();
+        match *self {
+            Self::Merge(template, keyless) => {
+                let patch = scope.render(template, place, &locals, Nulls::Keep)?;
+                if !patch.is_object() || taint::unwrap(&patch).is_some() {
+                    return scope.fail(place.error("this must be a map, shaped like the object"));
+                }
+                merge(&mut drafts[index].body, &patch, keyless);
+            }
+            Self::Json(template) => {
+                let Ok(patch) =
+                    serde_json::from_value::<json_patch::Patch>(scope.render(template, place, &locals, Nulls::Keep)?)
+                else {
+                    return scope.fail(place.error(
+                        "this must be a list of operations such as {op: add, path: /spec/paused, value: true}",
+                    ));
+                };
+                if let Err(error) = json_patch::patch(&mut drafts[index].body, &patch) {
+                    let message = format!("{}: {}, at {}", drafts[index].id(), error.kind, error.path);
+                    return scope.fail(place.index(error.operation).error(message));
+                }
+            }
+            Self::Rename(template) => {
+                let name = scope.text(template, place, &locals)?;
+                rename(drafts, index, &name);
+            }
+        }
+        taint::mark_secrets(&mut drafts[index].body);
+        Some(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Restarting a workload when what it reads changes, by a digest of that in its pod template.
+
+use std::collections::HashMap;
+
+use argon2::Argon2;
+use serde_json::json;
+
+use crate::{
+    fields::{digest, hex},
+    graph::configuration_of,
+    manifest::{FieldPath, Object, ObjectId, Step},
+};
+
+const PREFIX: &str = "roll.keelson/";
+const LONGEST_KEY: usize = 63;
+
+/// `namespace` is that of the objects that name none.
+pub(in crate::stack) fn roll_on_change(
+    objects: &mut [Object],
+    stack: &str,
+    namespace: &str,
+    rolls: impl Fn(&Object) -> bool,
+) {
+    let placed = |id: &ObjectId| ObjectId {
+        namespace: if id.namespace.is_empty() { namespace } else { &id.namespace }.into(),
+        ..id.clone()
+    };
+    let nodes: HashMap<_, _> = objects.iter().enumerate().map(|(node, object)| (placed(&object.id), node)).collect();
+    let mut digests = HashMap::new();
+    for node in 0..objects.len() {
+        let workload = &objects[node];
+        if !matches!(workload.id.group_kind(), ("apps", "DaemonSet" | "Deployment" | "StatefulSet")) || !rolls(workload)
+        {
+            continue;
+        }
+        let used: Vec<_> = configuration_of(workload).filter_map(|id| nodes.get(&placed(&id)).copied()).collect();
+        for used in used {
+            let source = &objects[used];
+            let path = FieldPath::of(&["spec", "template", "metadata", "annotations", &key(&source.id)]);
+            let digest: &String = digests.entry(used).or_insert_with(|| content_digest(source, stack));
+            let (is_sensitive, is_fresh, is_unknown) =
+                (!source.sensitive.is_empty(), !source.fresh.is_empty(), source.has_unknowns);
+            let workload = &mut objects[node];
+            if path.get(&workload.body).is_none() {
+                path.set(&mut workload.body, digest.as_str().into());
+                workload.sensitive.extend(is_sensitive.then(|| path.clone()));
+                workload.fresh.extend(is_fresh.then_some(path));
+                workload.has_unknowns |= is_unknown;
+            }
+        }
+    }
+}
+
+fn key(id: &ObjectId) -> String {
+    let name = format!("{}.{}", id.kind, id.name);
+    match name.len() <= LONGEST_KEY {
+        true => format!("{PREFIX}{name}"),
+        false => format!(
+            "{PREFIX}{}-{}",
+            name.chars().take(LONGEST_KEY - 9).collect::<String>(),
+            &digest(&name.as_str().into())[..8]
+        ),
+    }
+}
+
+/// More people may read a workload than a Secret, so for secrets it is salted, and slow to guess from.
+fn content_digest(source: &Object, stack: &str) -> String {
+    let content = digest(&json!([source.body["data"], source.body["binaryData"]]));
+    if source.sensitive.is_empty() {
+        return content[..32].into();
+    }
+    let (salt, mut output) = (digest(&json!([stack, source.id.kind, source.id.name])), [0; 16]);
+    // A change of these would restart every such workload, so they are not left to the library's defaults.
+    let params = argon2::Params::new(19 * 1024, 2, 1, None).expect("the costs are in range");
+    let argon2 = Argon2::new(argon2::Algorithm::Argon2id, argon2::Version::V0x13, params);
+    argon2.hash_password_into(content.as_bytes(), salt.as_bytes(), &mut output).expect("the lengths are in range");
+    hex(&output)
+}
+
+/// If `path` is such a digest, what it is the digest of.
+pub(crate) fn restart_cause(path: &FieldPath) -> Option<String> {
+    let Some(Step::Field(key)) = path.steps().last() else { return None };
+    key.strip_prefix(PREFIX).map(|name| name.replacen('.', " ", 1))
+}

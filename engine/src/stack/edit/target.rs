@@ -1,0 +1,73 @@
+//! Which objects a patch, filter or rule is for.
+
+use serde_json::Value;
+
+use crate::{
+    manifest::{Json, split_api_version},
+    stack::{
+        expr::{Locals, Nulls, Scope, taint},
+        file::{Place, Target},
+    },
+};
+
+pub(in crate::stack) struct Matcher<'a> {
+    scope: &'a Scope<'a>,
+    target: &'a Target,
+    place: Place,
+    locals: Locals<'a>,
+    /// Group, API version, kind and namespace.
+    exact: [Option<String>; 4],
+    name: Option<glob::Pattern>,
+    labels: Value,
+}
+
+impl<'a> Matcher<'a> {
+    pub(in crate::stack) fn new(
+        scope: &'a Scope,
+        target: &'a Target,
+        place: Place,
+        locals: Locals<'a>,
+    ) -> Option<Self> {
+        let fields = [
+            (&target.group, "group"),
+            (&target.api_version, "apiVersion"),
+            (&target.kind, "kind"),
+            (&target.namespace, "namespace"),
+        ];
+        let [group, api_version, kind, namespace] =
+            fields.map(|(template, key)| scope.optional_text(template, &place, key, locals));
+        let name =
+            match scope.optional_text(&target.name, &place, "name", locals)?.map(|name| glob::Pattern::new(&name)) {
+                Some(Err(error)) => {
+                    return scope.fail(place.key("name").error(format!("the name is no valid glob: {}", error.msg)));
+                }
+                name => name.and_then(Result::ok),
+            };
+        let labels = taint::plain(&scope.render(&target.labels, &place.key("labels"), locals, Nulls::Keep)?);
+        if !labels.is_null() && !labels.is_object() {
+            return scope.fail(place.key("labels").error("`labels` must be a map"));
+        }
+        Some(Self { scope, target, place, locals, exact: [group?, api_version?, kind?, namespace?], name, labels })
+    }
+
+    /// `None` after an error.
+    pub(in crate::stack) fn matches(&self, body: &Value) -> Option<bool> {
+        let api_version = body.text("apiVersion");
+        let namespace = match body.text("metadata.namespace") {
+            "" if self.exact[3].is_some() => self.scope.namespace()?,
+            named => named.into(),
+        };
+        let actual = [split_api_version(api_version).0, api_version, body.text("kind"), &namespace];
+        let is_alike =
+            self.exact.iter().zip(actual).all(|(wanted, actual)| wanted.as_ref().is_none_or(|it| it == actual))
+                && self.name.as_ref().is_none_or(|name| name.matches(body.text("metadata.name")))
+                && self
+                    .labels
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .all(|(key, value)| body.at("metadata.labels")[key] == *value);
+        let locals = [self.locals, &[("object", body)]].concat();
+        Some(is_alike && self.scope.holds(self.target.r#where.as_ref(), true, &self.place, "where", &locals)?)
+    }
+}

@@ -1,0 +1,252 @@
+//! The CEL library behind one door: parsing, our functions, and conversions that keep runs reproducible.
+
+use std::{collections::HashMap, sync::Arc};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cel::{
+    Context, Env, ExecutionError, IdedExpr, Value as Cel,
+    common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
+    extensions,
+    extractors::Arguments,
+    objects::{Key, OptionalValue},
+};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{taint, version::satisfies};
+use crate::{fields::hex, manifest::to_yaml};
+
+/// Long chains of operators nest as deeply as brackets do, and the library recurses on both.
+const LONGEST_EXPRESSION: usize = 8 * 1024;
+const DEEPEST_NESTING: u16 = 48;
+/// Maps iterate in hash order, so every loop is routed through this function, which sorts their keys.
+const IN_ORDER: &str = "__inOrder";
+
+pub(super) struct Program {
+    expression: IdedExpr,
+    /// Each variable that it uses, followed by the fields that it goes on to select.
+    pub(super) references: Vec<Vec<String>>,
+    /// It is nothing but its one reference.
+    pub(super) is_reference: bool,
+}
+
+pub(super) enum Fault {
+    UnknownName(String),
+    Other(String),
+}
+
+pub(super) struct Interpreter {
+    env: Arc<Env>,
+    functions: Context<'static, 'static>,
+}
+
+type Function = fn(&[Value]) -> Option<Value>;
+
+/// Each with what it takes. `None` means that it was given something else.
+const FUNCTIONS: [(&str, &str, Function); 5] = [
+    ("toJson", "one value", |args| if let [value] = args { Some(value.to_string().into()) } else { None }),
+    ("toYaml", "one value", |args| if let [value] = args { Some(to_yaml(value).into()) } else { None }),
+    ("sha256", "one string", |args| {
+        if let [Value::String(text)] = args { Some(hex(&Sha256::digest(text)).into()) } else { None }
+    }),
+    ("satisfies", "a version and a range", |args| match args {
+        [Value::String(version), Value::String(range)] => satisfies(version, range).ok().map(Into::into),
+        _ => None,
+    }),
+    ("merge", "maps", |args| {
+        let maps: Vec<_> = args.iter().map(|map| map.as_object().cloned()).collect::<Option<_>>()?;
+        Some(maps.into_iter().flatten().collect())
+    }),
+];
+
+impl Interpreter {
+    pub(super) fn new() -> Self {
+        const CLASH: &str = "the names of the functions are distinct";
+        let mut env = Env::stdlib().with_optional_support(true);
+        for extension in [extensions::strings, extensions::lists, extensions::math, extensions::encoders] {
+            env.add_extension(extension).expect(CLASH);
+        }
+        let env = Arc::new(env);
+        let mut functions = Context::with_env(env.clone());
+        for (name, takes, function) in FUNCTIONS {
+            let call = move |Arguments(args): Arguments| {
+                let args: Option<Vec<_>> = args.iter().map(|arg| to_json(arg).ok()).collect();
+                let result = args.and_then(|args| function(&args));
+                result
+                    .map(|value| to_cel(&value))
+                    .ok_or_else(|| ExecutionError::function_error(name, format!("it takes {takes}")))
+            };
+            functions.add_function(name, call).expect(CLASH);
+        }
+        let in_order = |Arguments(args): Arguments| {
+            Ok::<_, ExecutionError>(match args.first() {
+                Some(Cel::Map(map)) => {
+                    let mut keys: Vec<_> = map.map.keys().collect();
+                    keys.sort();
+                    keys.into_iter().map(Cel::from).collect::<Vec<_>>().into()
+                }
+                other => other.cloned().unwrap_or(Cel::Null),
+            })
+        };
+        functions.add_function(IN_ORDER, in_order).expect(CLASH);
+        Self { env, functions }
+    }
+
+    pub(super) fn parse(&self, source: &str) -> Result<Program, String> {
+        if source.len() > LONGEST_EXPRESSION {
+            return Err("it is longer than 8 KiB; name parts of it with `let`".into());
+        }
+        let mut expression =
+            self.env.parser().max_recursion_depth(DEEPEST_NESTING).parse(source).map_err(|errors| {
+                let complaint = errors.errors.first().map_or("", |error| &error.msg);
+                complaint
+                    .trim_start_matches("Syntax error: ")
+                    .split(" expecting ")
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            })?;
+        let is_reference = chain(&expression, false).is_some();
+        let mut references = Vec::new();
+        prepare(&mut expression, &mut Vec::new(), &mut references);
+        Ok(Program { expression, references, is_reference })
+    }
+
+    /// `may_quote` says whether a message may show values.
+    pub(super) fn run(
+        &self,
+        program: &Program,
+        variables: &HashMap<&str, Value>,
+        may_quote: bool,
+    ) -> Result<Value, Fault> {
+        let mut context = self.functions.new_inner_scope();
+        variables.iter().for_each(|(name, value)| context.add_variable_from_value(*name, to_cel(value)));
+        let result = context.resolve(&program.expression).map_err(|error| describe(error, may_quote))?;
+        to_json(&result).map_err(Fault::Other)
+    }
+}
+
+/// `a.b['c']` as `[a, b, c]`.
+fn chain(expression: &IdedExpr, through_optionals: bool) -> Option<Vec<String>> {
+    let (operand, field) = match &expression.expr {
+        Expr::Ident(name) => return Some(vec![name.clone()]),
+        Expr::Select(select) if through_optionals || !select.test => (&*select.operand, select.field.clone()),
+        Expr::Call(CallExpr { func_name, args, .. }) => {
+            let is_optional = [operators::OPT_INDEX, operators::OPT_SELECT].contains(&func_name.as_str());
+            match &args[..] {
+                [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]
+                    if func_name == operators::INDEX || (is_optional && through_optionals) =>
+                {
+                    (operand, field.inner().to_owned())
+                }
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    Some([chain(operand, through_optionals)?, vec![field]].concat())
+}
+
+/// Collects the references to anything but the `bound` loop variables, and puts loops in order.
+fn prepare(expression: &mut IdedExpr, bound: &mut Vec<String>, references: &mut Vec<Vec<String>>) {
+    if let Some(chain) = chain(expression, true) {
+        return references.extend((!bound.contains(&chain[0])).then_some(chain));
+    }
+    let children: Vec<&mut IdedExpr> = match &mut expression.expr {
+        Expr::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
+        Expr::List(list) => list.elements.iter_mut().collect(),
+        Expr::Select(select) => vec![&mut select.operand],
+        Expr::Map(map) => (map.entries.iter_mut())
+            .flat_map(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+                EntryExpr::StructField(field) => vec![&mut field.value],
+            })
+            .collect(),
+        Expr::Comprehension(each) => {
+            prepare(&mut each.iter_range, bound, references);
+            prepare(&mut each.accu_init, bound, references);
+            let args = vec![std::mem::take(&mut each.iter_range)];
+            each.iter_range.expr = Expr::Call(CallExpr { func_name: IN_ORDER.into(), target: None, args });
+            bound.extend([each.iter_var.clone(), each.accu_var.clone()]);
+            for inner in [&mut each.loop_cond, &mut each.loop_step, &mut each.result] {
+                prepare(inner, bound, references);
+            }
+            return bound.truncate(bound.len() - 2);
+        }
+        _ => Vec::new(),
+    };
+    children.into_iter().for_each(|child| prepare(child, bound, references));
+}
+
+/// The library's own conversion makes unsigned numbers, which do not add to signed ones.
+fn to_cel(value: &Value) -> Cel {
+    match taint::unwrap(value).map_or(value, |(_, scalar)| scalar) {
+        Value::Null => Cel::Null,
+        Value::Bool(set) => Cel::Bool(*set),
+        Value::Number(number) => {
+            number.as_i64().map_or_else(|| Cel::Float(number.as_f64().unwrap_or_default()), Cel::Int)
+        }
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(map) => {
+            map.iter().map(|(key, value)| (key.clone(), to_cel(value))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}
+
+fn to_json(value: &Cel) -> Result<Value, String> {
+    Ok(match value {
+        Cel::Null => Value::Null,
+        Cel::Bool(set) => (*set).into(),
+        Cel::Int(number) => (*number).into(),
+        Cel::UInt(number) => (*number).into(),
+        Cel::Float(number) if number.is_finite() => (*number).into(),
+        Cel::String(text) => text.as_str().into(),
+        Cel::Bytes(bytes) => BASE64_STANDARD.encode(&**bytes).into(),
+        Cel::List(items) => items.iter().map(to_json).collect::<Result<_, _>>()?,
+        Cel::Map(map) => {
+            let mut entries: Vec<_> = map.map.iter().collect();
+            entries.sort_by_key(|(key, _)| *key);
+            let name = |key: &Key| match key {
+                Key::String(text) => text.to_string(),
+                Key::Int(number) => number.to_string(),
+                Key::Uint(number) => number.to_string(),
+                Key::Bool(set) => set.to_string(),
+            };
+            entries.into_iter().map(|(key, value)| Ok((name(key), to_json(value)?))).collect::<Result<_, String>>()?
+        }
+        other => match <&OptionalValue>::try_from(other) {
+            Ok(optional) => optional.value().map_or(Ok(Value::Null), to_json)?,
+            Err(_) => return Err("its result is nothing that YAML can hold".into()),
+        },
+    })
+}
+
+/// The library's messages print values, so each is reworded.
+fn describe(error: ExecutionError, may_quote: bool) -> Fault {
+    Fault::Other(match error {
+        ExecutionError::UndeclaredReference(name) => return Fault::UnknownName(name.to_string()),
+        ExecutionError::NoSuchKey(key) if may_quote => format!("there is no key `{key}`"),
+        ExecutionError::NoSuchKey(_) => "a key is missing".into(),
+        ExecutionError::NoSuchOverload(overload) => {
+            format!(
+                "`{}` does not take ({})",
+                overload.function().trim_matches('_'),
+                overload.argument_types().join(", ")
+            )
+        }
+        ExecutionError::UnsupportedBinaryOperator(operator, left, right) => {
+            format!("cannot {operator} {} and {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::ValuesNotComparable(left, right) => {
+            format!("cannot compare {} with {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::UnexpectedType { got, want } => format!("expected {want}, got {got}"),
+        ExecutionError::FunctionError { function, message } if may_quote => format!("`{function}` failed: {message}"),
+        ExecutionError::FunctionError { function, .. } => format!("`{function}` failed"),
+        ExecutionError::IndexOutOfBounds(_) => "an index is out of bounds".into(),
+        ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
+        other if may_quote => other.to_string(),
+        _ => "it cannot be computed from the sensitive value".into(),
+    })
+}

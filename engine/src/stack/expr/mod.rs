@@ -1,0 +1,168 @@
+//! Evaluating the expressions of a stack file. Errors are collected, so that one run reports them all.
+
+mod cel;
+mod names;
+pub(super) mod taint;
+mod template;
+mod version;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    rc::Rc,
+};
+
+use serde_json::{Map, Value};
+
+pub(super) use names::Surroundings;
+pub(super) use template::Nulls;
+pub(super) use version::satisfies;
+
+use self::cel::{Fault, Interpreter, Program};
+use super::{
+    Stack,
+    file::{Place, suggestion},
+};
+use crate::manifest::{Diagnostic, Diagnostics};
+use names::Named;
+use taint::Taint;
+use template::Piece;
+
+/// `item` and `object`, where they exist.
+pub(super) type Locals<'a> = &'a [(&'a str, &'a Value)];
+
+pub(super) struct Scope<'a> {
+    pub(super) stack: &'a Stack,
+    /// An input with an error is missing here.
+    inputs: &'a Map<String, Value>,
+    surroundings: &'a dyn Surroundings,
+    interpreter: Interpreter,
+    programs: RefCell<HashMap<String, Rc<Program>>>,
+    named: RefCell<HashMap<String, Named>>,
+    /// Something since it was last cleared has taken a lookup as absent for want of a cluster.
+    pub(super) has_guessed: Cell<bool>,
+    pub(super) diagnostics: RefCell<Diagnostics>,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(stack: &'a Stack, inputs: &'a Map<String, Value>, surroundings: &'a dyn Surroundings) -> Self {
+        Self {
+            stack,
+            inputs,
+            surroundings,
+            interpreter: Interpreter::new(),
+            programs: RefCell::default(),
+            named: RefCell::default(),
+            has_guessed: Cell::new(false),
+            diagnostics: RefCell::default(),
+        }
+    }
+
+    pub(super) fn fail<T>(&self, error: Diagnostic) -> Option<T> {
+        let errors = &mut self.diagnostics.borrow_mut().errors;
+        if !errors.contains(&error) {
+            errors.push(error);
+        }
+        None
+    }
+
+    /// Reports the errors, and is `None` if there are any.
+    pub(super) fn unless_any(&self, errors: impl IntoIterator<Item = Diagnostic>) -> Option<()> {
+        let mut verdict = Some(());
+        errors.into_iter().for_each(|error| verdict = self.fail(error));
+        verdict
+    }
+
+    pub(super) fn warn(&self, warning: Diagnostic) {
+        let warnings = &mut self.diagnostics.borrow_mut().warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    /// Finds the syntax errors and unknown names in every part of the file, also those that are switched off.
+    pub(super) fn proofread(&self, value: &Value, place: &Place) {
+        let is_key = |keys: &[&str]| keys.iter().any(|key| place.path().ends_with_field(key));
+        let is_in = |keys: &[&str]| {
+            place.path().steps().iter().any(|step| keys.iter().any(|key| *step == crate::manifest::Step::field(key)))
+        };
+        let is_content =
+            || is_in(&["resources", "merge", "append", "json", "values", "let", "settings", "substitute", "labels"]);
+        match value {
+            _ if place.path().steps().len() == 1 && is_key(&["inputs", "description"]) => {}
+            Value::String(text) if text.contains("${") && (is_content() || !is_key(&["description"])) => {
+                for piece in self.split(text, place).into_iter().flatten() {
+                    if let Piece::Expression(source) = piece {
+                        self.program(source, place);
+                    }
+                }
+            }
+            Value::String(text)
+                if is_key(&["when", "skip", "assert", "unlessPresent", "forEach", "where"]) && !is_content() =>
+            {
+                self.program(text.trim(), place);
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(at, item)| self.proofread(item, &place.index(at)))
+            }
+            Value::Object(map) => map.iter().for_each(|(key, value)| self.proofread(value, &place.key(key))),
+            _ => {}
+        }
+    }
+
+    fn program(&self, source: &str, place: &Place) -> Option<Rc<Program>> {
+        if let Some(program) = self.programs.borrow().get(source) {
+            return Some(program.clone());
+        }
+        let program = match self.interpreter.parse(source) {
+            Ok(program) => Rc::new(program),
+            Err(complaint) => {
+                let error = place.error(format!("`{}` is not a valid expression: {complaint}", excerpt(source)));
+                return self.fail(error.help("expressions are CEL; write $${ for a literal ${"));
+            }
+        };
+        self.unless_any(program.references.iter().filter_map(|chain| self.unknown_member(chain, place)))?;
+        self.programs.borrow_mut().insert(source.into(), program.clone());
+        Some(program)
+    }
+
+    fn evaluate(&self, source: &str, place: &Place, locals: Locals) -> Option<Value> {
+        let program = self.program(source, place)?;
+        let mut variables: HashMap<&str, Value> = HashMap::new();
+        let mut is_whole = true;
+        for chain in &program.references {
+            is_whole &= self.bind(chain, locals, &mut variables).is_some();
+        }
+        is_whole.then_some(())?;
+        // As far along the chain as there is anything, and whether that is all the way.
+        let reach = |chain: &'_ [String]| {
+            let root = variables.get(&*chain[0])?;
+            Some(chain[1..].iter().try_fold(root, |value, field| value.get(field)))
+        };
+        if let (true, [chain]) = (program.is_reference, &program.references[..])
+            && let Some(Some(value)) = reach(chain)
+        {
+            // Taken as it is, it keeps its order, and exactly its sensitive parts.
+            return Some(value.clone());
+        }
+        let taint = program.references.iter().filter_map(|chain| taint::of(reach(chain)??)).max();
+        match self.interpreter.run(&program, &variables, taint.is_none()) {
+            Ok(value) => Some(taint::tainted(value, taint)),
+            Err(Fault::Other(_)) if taint == Some(Taint::Unknown) => Some(taint::tainted("".into(), taint)),
+            Err(Fault::Other(complaint)) => self.fail(place.error(format!("`{}`: {complaint}", excerpt(source)))),
+            Err(Fault::UnknownName(name)) => {
+                let help = match name.chars().any(char::is_lowercase) {
+                    _ if self.stack.file.inputs.contains_key(&name) => format!("did you mean `inputs.{name}`?"),
+                    true => suggestion(&name, self.roots().chain(locals.iter().map(|(name, _)| *name))),
+                    false => "write $${ for a literal ${".into(),
+                };
+                self.fail(place.error(format!("`{}`: there is nothing called `{name}`", excerpt(source))).help(help))
+            }
+        }
+    }
+}
+
+fn excerpt(source: &str) -> String {
+    let words = source.split_whitespace().collect::<Vec<_>>().join(" ");
+    words.char_indices().nth(60).map_or(words.clone(), |(end, _)| format!("{}...", &words[..end]))
+}

@@ -1,0 +1,209 @@
+//! What the names in an expression stand for. Each is worked out when it is first used, so they may come in any order.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Locals, Nulls, Scope, taint};
+use crate::{
+    manifest::Diagnostic,
+    stack::{
+        facts::{Facts, Search},
+        file::{Place, suggestion},
+    },
+};
+
+const GROUPS: [&str; 5] = ["inputs", "lookups", "data", "stack", "cluster"];
+
+/// What expressions can reach outside the stack file.
+pub(in crate::stack) trait Surroundings {
+    /// `None` without a cluster.
+    fn facts(&self) -> Option<&dyn Facts>;
+
+    /// The namespace that the caller has chosen over the stack's own.
+    fn chosen_namespace(&self) -> Option<&str>;
+
+    /// The one document at a path or URL.
+    fn document(&self, location: &str, place: &Place) -> Result<Value, Vec<Diagnostic>>;
+}
+
+#[derive(Clone)]
+pub(super) enum Named {
+    InProgress,
+    /// `None` after an error.
+    Known {
+        value: Option<Value>,
+        is_guess: bool,
+    },
+}
+
+impl Scope<'_> {
+    pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
+        GROUPS.into_iter().chain(self.stack.file.named.keys().map(String::as_str))
+    }
+
+    fn members(&self, group: &str) -> Option<Vec<&str>> {
+        let file = &self.stack.file;
+        Some(match group {
+            "inputs" => file.inputs.keys().map(String::as_str).collect(),
+            "lookups" => file.lookups.keys().map(String::as_str).collect(),
+            "data" => file.data.keys().map(String::as_str).collect(),
+            "stack" => vec!["name", "namespace"],
+            "cluster" => vec!["version", "apis"],
+            _ => return None,
+        })
+    }
+
+    pub(super) fn unknown_member(&self, chain: &[String], place: &Place) -> Option<Diagnostic> {
+        let (members, member) = (self.members(&chain[0])?, chain.get(1)?);
+        let hyphenated = members.iter().find(|it| it.starts_with(&format!("{member}-")));
+        let help =
+            hyphenated.map_or_else(|| suggestion(member, members.clone()), |it| format!("write {}['{it}']", chain[0]));
+        (!members.contains(&&**member)).then(|| place.error(format!("there is no `{}.{member}`", chain[0])).help(help))
+    }
+
+    /// A `let` must not hide another name.
+    pub(in crate::stack) fn check_names(&self) {
+        for name in self
+            .stack
+            .file
+            .named
+            .keys()
+            .filter(|name| GROUPS.contains(&&***name) || matches!(&***name, "item" | "object"))
+        {
+            self.fail::<()>(
+                self.stack.root.key("let").key(name).error(format!("`{name}` is taken")).help("choose another name"),
+            );
+        }
+    }
+
+    /// Puts what `chain` needs into `variables`. A name that is not ours is left to the interpreter.
+    pub(super) fn bind<'c>(
+        &self,
+        chain: &'c [String],
+        locals: Locals,
+        variables: &mut HashMap<&'c str, Value>,
+    ) -> Option<()> {
+        let root = chain[0].as_str();
+        if let Some((_, value)) = locals.iter().find(|(name, _)| *name == root) {
+            // An object may be megabytes, of which an expression mostly wants the metadata.
+            match chain.get(1).filter(|_| value.is_object() && taint::unwrap(value).is_none()) {
+                Some(field) => {
+                    let known = variables.entry(root).or_insert_with(|| Map::new().into());
+                    value.get(field).into_iter().for_each(|part| known[field] = part.clone());
+                }
+                None => drop(variables.insert(root, (*value).clone())),
+            }
+        } else if let Some(members) = self.members(root) {
+            let group = variables.entry(root).or_insert_with(|| Map::new().into());
+            for member in members.into_iter().filter(|member| chain.get(1).is_none_or(|wanted| wanted == member)) {
+                group[member] = self.named(root, member)?;
+            }
+        } else if self.stack.file.named.contains_key(root) {
+            variables.insert(root, self.named("let", root)?);
+        }
+        Some(())
+    }
+
+    pub(in crate::stack) fn input(&self, name: &str) -> Option<&Value> {
+        self.inputs.get(name)
+    }
+
+    /// The namespace of objects that name none, if the stack or the caller says.
+    pub(in crate::stack) fn own_namespace(&self) -> Option<Option<String>> {
+        match self.surroundings.chosen_namespace() {
+            Some(chosen) => Some(Some(chosen.into())),
+            None => self.optional_text(&self.stack.file.namespace, &self.stack.root, "namespace", &[]),
+        }
+    }
+
+    /// The same, or else the context's.
+    pub(in crate::stack) fn namespace(&self) -> Option<String> {
+        self.named("stack", "namespace")?.as_str().map(Into::into)
+    }
+
+    fn named(&self, group: &str, name: &str) -> Option<Value> {
+        let (key, place) = (format!("{group}.{name}"), self.stack.root.key(group).key(name));
+        let known = self.named.borrow().get(&key).cloned();
+        let (value, is_guess) = match known {
+            Some(Named::Known { value, is_guess }) => (value, is_guess),
+            Some(Named::InProgress) => return self.fail(place.error(format!("`{name}` depends on itself"))),
+            None => {
+                self.named.borrow_mut().insert(key.clone(), Named::InProgress);
+                let guessed_before = self.has_guessed.replace(false);
+                let value = self.work_out(group, name, &place);
+                let is_guess = self.has_guessed.replace(guessed_before);
+                self.named.borrow_mut().insert(key, Named::Known { value: value.clone(), is_guess });
+                (value, is_guess)
+            }
+        };
+        self.has_guessed.set(self.has_guessed.get() || is_guess);
+        value
+    }
+
+    fn work_out(&self, group: &str, name: &str, place: &Place) -> Option<Value> {
+        let (file, facts) = (&self.stack.file, self.surroundings.facts());
+        match (group, name) {
+            ("inputs", _) => self.inputs.get(name).cloned(),
+            ("let", _) => self.render(&file.named[name], place, &[], Nulls::Omit),
+            ("lookups", _) => self.look_up(name, place),
+            ("data", _) => match self.surroundings.document(&self.text(&file.data[name], place, &[])?, place) {
+                Ok(document) => Some(document),
+                Err(errors) => self.unless_any(errors).and(None),
+            },
+            ("stack", "name") => Some(self.stack.name.as_str().into()),
+            ("stack", _) => {
+                Some(self.own_namespace()?.as_deref().or(facts.map(Facts::namespace)).unwrap_or("default").into())
+            }
+            _ => match facts.map(Facts::capabilities) {
+                Some(Ok(cluster)) if name == "version" => Some(cluster.version.as_str().into()),
+                Some(Ok(cluster)) => Some(json!(cluster.api_versions)),
+                Some(Err(cause)) => self.fail(Diagnostic::new(cause)),
+                None => self.guess(if name == "version" { Value::Null } else { json!([]) }),
+            },
+        }
+    }
+
+    fn guess(&self, value: Value) -> Option<Value> {
+        self.has_guessed.set(true);
+        self.warn(Diagnostic::new(
+            "there is no cluster, so lookups are taken as absent, and checks on them are skipped",
+        ));
+        Some(value)
+    }
+
+    fn look_up(&self, name: &str, place: &Place) -> Option<Value> {
+        let lookup = &self.stack.file.lookups[name];
+        let api_version = self.text(&lookup.api_version, &place.key("apiVersion"), &[]);
+        let kind = self.text(&lookup.kind, &place.key("kind"), &[]);
+        let object = self.optional_text(&lookup.name, place, "name", &[]);
+        let selector = self.optional_text(&lookup.selector, place, "selector", &[])?.unwrap_or_default();
+        let (api_version, kind, object) = (api_version?, kind?, object?);
+        if object.as_ref().is_some_and(|name| name.is_empty()) {
+            return self.fail(place.key("name").error("the name is empty"));
+        }
+        let Some(facts) = self.surroundings.facts() else {
+            return self.guess(if object.is_some() { Value::Null } else { json!([]) });
+        };
+        let namespace = match self.optional_text(&lookup.namespace, place, "namespace", &[])? {
+            Some(namespace) => namespace,
+            None if object.is_some() => self.namespace()?,
+            None => String::new(),
+        };
+        let search = Search {
+            api_version: &api_version,
+            kind: &kind,
+            namespace: &namespace,
+            name: object.as_deref(),
+            selector: &selector,
+        };
+        let mut found = match facts.look_up(&search) {
+            Ok(found) => found,
+            Err(cause) => return self.fail(place.error(format!("cannot tell what `lookups.{name}` is: {cause}"))),
+        };
+        for live in &mut found {
+            taint::mark_secrets(live);
+        }
+        Some(if object.is_some() { found.pop().unwrap_or_default() } else { found.into() })
+    }
+}

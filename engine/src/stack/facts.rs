@@ -1,0 +1,28 @@
+//! What a stack may ask of the cluster while it is compiled. Errors are sentences.
+
+use serde_json::Value;
+
+use super::sources::Capabilities;
+
+pub(crate) struct Search<'a> {
+    pub(crate) api_version: &'a str,
+    pub(crate) kind: &'a str,
+    /// Empty for all. It plays no part for a cluster-scoped kind.
+    pub(crate) namespace: &'a str,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) selector: &'a str,
+}
+
+/// The calls block, so they are made on the compiler's own thread.
+pub(crate) trait Facts: Send {
+    /// The context's.
+    fn namespace(&self) -> &str;
+
+    fn capabilities(&self) -> Result<&Capabilities, String>;
+
+    /// Nothing only on proof that there is nothing.
+    fn look_up(&self, search: &Search) -> Result<Vec<Value>, String>;
+
+    /// Whether the state has objects of that component.
+    fn has_installed(&self, component: &str) -> Result<bool, String>;
+}

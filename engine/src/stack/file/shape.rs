@@ -1,0 +1,130 @@
+//! Checking a document against the schema of its type. Unlike serde, this finds every mistake, each with its line.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Map, Value};
+
+use super::Place;
+use crate::manifest::{Diagnostics, Json};
+
+pub(super) fn schema_of<T: JsonSchema>() -> Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().into()
+}
+
+/// Returns `value` with each key that was left empty dropped or filled, as its author meant it.
+pub(in crate::stack) fn check_shape<T: JsonSchema>(
+    value: &Value,
+    place: &Place,
+    diagnostics: &mut Diagnostics,
+) -> Value {
+    let root = schema_of::<T>();
+    Checker { root: &root, diagnostics }.check(&root, value, place)
+}
+
+/// The help for a name that is none of `known`.
+pub(in crate::stack) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
+    let distance = |other: &str| strsim::damerau_levenshtein(&plain(name), &plain(other));
+    match known.iter().min_by_key(|other| distance(other)) {
+        Some(nearest) if distance(nearest) <= 1 + name.len() / 4 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("there are: {}", known.join(", ")),
+        None => "there are none".into(),
+    }
+}
+
+struct Checker<'a> {
+    root: &'a Value,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl<'a> Checker<'a> {
+    /// Looks through references, and through the wrappers of optional and documented fields.
+    fn resolve(&self, schema: &'a Value) -> &'a Value {
+        match (schema["$ref"].as_str(), schema.items("allOf"), schema.items("anyOf")) {
+            (Some(reference), ..) => {
+                self.resolve(self.root.pointer(reference.trim_start_matches('#')).unwrap_or(&Value::Null))
+            }
+            (_, [inner], _) | (_, _, [inner, _]) => self.resolve(inner),
+            _ => schema,
+        }
+    }
+
+    fn check(&mut self, schema: &'a Value, value: &Value, place: &Place) -> Value {
+        let schema = self.resolve(schema);
+        let types: Vec<_> = schema.items("type").iter().chain([&schema["type"]]).filter_map(Value::as_str).collect();
+        let name = || if place.path().steps().is_empty() { "the file".into() } else { format!("`{}`", place.path()) };
+        let choices: Vec<_> = schema.items("enum").iter().filter_map(Value::as_str).collect();
+        match value {
+            Value::Null if types.contains(&"object") => return self.map(schema, &Map::new(), place),
+            _ if !types.is_empty() && !types.contains(&type_of(value)) => {
+                let (wanted, found) = (describe(types[0]), describe(type_of(value)));
+                self.diagnostics.error(place.error(format!("{} must be {wanted}, not {found}", name())));
+            }
+            Value::String(text) if !choices.is_empty() && !choices.contains(&&**text) => {
+                self.diagnostics
+                    .error(place.error(format!("{} cannot be `{text}`", name())).help(suggestion(text, choices)));
+            }
+            Value::Array(items) if !types.is_empty() => {
+                return items
+                    .iter()
+                    .enumerate()
+                    .map(|(at, item)| self.check(&schema["items"], item, &place.index(at)))
+                    .collect();
+            }
+            Value::Object(map) if !types.is_empty() => return self.map(schema, map, place),
+            _ => {}
+        }
+        value.clone()
+    }
+
+    fn map(&mut self, schema: &'a Value, map: &Map<String, Value>, place: &Place) -> Value {
+        let is_given = |key: &str| map.get(key).is_some_and(|value| !value.is_null());
+        for missing in schema.items("required").iter().filter_map(Value::as_str).filter(|key| !is_given(key)) {
+            self.diagnostics.error(place.error(format!("`{missing}` is missing")));
+        }
+        let mut tidy = Map::new();
+        for (key, value) in map {
+            match (schema["properties"].get(key), &schema["additionalProperties"]) {
+                (Some(_), _) if value.is_null() => {}
+                (None, Value::Bool(false)) => {
+                    let known = schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+                    self.diagnostics
+                        .error(place.key(key).error(format!("unknown key `{key}`")).help(suggestion(key, known)));
+                }
+                (Some(inner), _) | (None, inner) => {
+                    drop(tidy.insert(key.clone(), self.check(inner, value, &place.key(key))))
+                }
+            }
+        }
+        tidy.into()
+    }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+fn describe(json_type: &str) -> &'static str {
+    match json_type {
+        "array" => "a list",
+        "object" => "a map",
+        "string" => "a string",
+        "boolean" => "true or false",
+        "integer" => "a whole number",
+        "number" => "a fraction",
+        _ => "null",
+    }
+}
+
+/// What kind of value it is, in words. It never quotes the value, which may be sensitive.
+pub(in crate::stack) fn kind_of(value: &Value) -> &'static str {
+    describe(type_of(value))
+}

@@ -1,0 +1,185 @@
+//! The content of URLs: from the cache, a mirror or the network, and checked against the lock.
+
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    cache::{Cache, sha256},
+    lock::{self, Pins},
+    mirror::{self, Location, Mirror},
+};
+use crate::{
+    download::{self, DownloadError, redacted},
+    local::files::cache_folder,
+    manifest::{Diagnostic, MAX_FILE_BYTES, limits::MIB, read_contents},
+};
+
+const DEFAULT_ATTEMPTS: u32 = 5;
+const CONCURRENCY: usize = 8;
+
+/// How URLs are fetched.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FetchOptions {
+    pub mirrors: Vec<Mirror>,
+    /// Use only the cache, and mirrors that are local paths.
+    pub offline: bool,
+    /// Accept and record content that differs from the lock.
+    pub update_lock: bool,
+    /// How often a download is tried; 5 by default.
+    pub attempts: Option<u32>,
+}
+
+pub(crate) struct Fetcher {
+    options: FetchOptions,
+    cache: Option<Cache>,
+    lock_file: Option<PathBuf>,
+    locked: Pins,
+    fetched: BTreeMap<String, Result<Content, Diagnostic>>,
+}
+
+struct Content {
+    bytes: Arc<[u8]>,
+    digest: String,
+}
+
+impl Content {
+    fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: sha256(&bytes), bytes: bytes.into() }
+    }
+}
+
+impl Fetcher {
+    pub(crate) fn new(options: &FetchOptions, lock_file: Option<PathBuf>) -> Result<Self, Diagnostic> {
+        let locked = lock_file.as_deref().map(lock::read).transpose()?.unwrap_or_default();
+        let cache = cache_folder().ok().map(|folder| Cache { folder: folder.join("sources") });
+        Ok(Self { options: options.clone(), cache, lock_file, locked, fetched: BTreeMap::new() })
+    }
+
+    /// Fetches those of `urls` that have not been tried yet.
+    pub(crate) async fn fetch_all(&mut self, urls: &[String]) {
+        let this = &*self;
+        let new: BTreeSet<_> = urls.iter().filter(|url| !this.fetched.contains_key(*url)).collect();
+        let fetches: Vec<_> = new.into_iter().map(|url| async move { (url.clone(), this.fetch(url).await) }).collect();
+        let results: Vec<_> = stream::iter(fetches).buffer_unordered(CONCURRENCY).collect().await;
+        self.fetched.extend(results);
+    }
+
+    /// What [`Self::fetch_all`] found at `url`.
+    pub(crate) fn get(&self, url: &str) -> Result<Arc<[u8]>, Diagnostic> {
+        match self.fetched.get(url) {
+            Some(Ok(content)) => Ok(content.bytes.clone()),
+            Some(Err(error)) => Err(error.clone()),
+            None => Err(Diagnostic::new(format!("{} has not been fetched", redacted(url)))),
+        }
+    }
+
+    /// Records what is new. The entries that this run did not use stay.
+    pub(crate) fn save_lock(&self) -> Result<(), Diagnostic> {
+        let Some(path) = &self.lock_file else { return Ok(()) };
+        let mut seen = Pins::new();
+        for (url, content) in &self.fetched {
+            if let Ok(content) = content {
+                seen.entry(redacted(url)).or_default().insert(content.digest.clone());
+            }
+        }
+        seen.retain(|url, digests| self.locked.get(url).is_none_or(|locked| !digests.is_subset(locked)));
+        if seen.is_empty() {
+            return Ok(());
+        }
+        // Read again, to keep what another run has added meanwhile.
+        let mut pins = lock::read(path)?;
+        pins.extend(seen);
+        lock::write(path, pins)
+    }
+
+    async fn fetch(&self, url: &str) -> Result<Content, Diagnostic> {
+        let shown = redacted(url);
+        let failed = |reason: &str| Diagnostic::new(format!("cannot fetch {shown}: {reason}"));
+        if !mirror::is_http(url) {
+            return Err(failed("it is not an http or https URL"));
+        }
+        let mirrored = mirror::redirect(&self.options.mirrors, url).map_err(failed)?;
+        let locked = self.locked.get(&shown).filter(|_| !self.options.update_lock);
+        let is_accepted = |digest: &str| locked.is_none_or(|locked| locked.contains(digest));
+        let is_out_of_reach = self.options.offline && !matches!(mirrored, Some(Location::Path(_)));
+        if (locked.is_some() || is_out_of_reach)
+            && let Some(bytes) = self.cache.as_ref().and_then(|cache| cache.get(url, is_accepted))
+        {
+            return Ok(Content::new(bytes));
+        }
+        if is_out_of_reach {
+            let what = if locked.is_some() { "the locked content" } else { "it" };
+            return Err(failed(&format!("{what} is not in the cache"))
+                .help("run once without `--offline`, or name a local copy with `--mirror URL=FILE`"));
+        }
+        let bytes = match mirrored {
+            None => self.download(url).await,
+            Some(Location::Url(mirror)) => self.download(&mirror).await.map_err(|why| format!("at its mirror, {why}")),
+            Some(Location::Path(path)) => {
+                read_contents(&path).map_err(|error| format!("at its mirror, {}: {}", path.display(), error.message))
+            }
+        };
+        let content = Content::new(bytes.map_err(|reason| failed(&reason))?);
+        if !is_accepted(&content.digest) {
+            let recorded = locked.into_iter().flatten().cloned().collect::<Vec<_>>().join(" or ");
+            let found = &content.digest;
+            let message = format!("the content of {shown} has changed: its SHA-256 is {found}, not {recorded}");
+            return Err(Diagnostic::new(message).help("if you expect that, accept it with `--update-lock`"));
+        }
+        if let Some(cache) = &self.cache {
+            cache.put(url, &content.digest, &content.bytes);
+        }
+        Ok(content)
+    }
+
+    async fn download(&self, url: &str) -> Result<Vec<u8>, String> {
+        let most = self.options.attempts.unwrap_or(DEFAULT_ATTEMPTS);
+        let mut attempts = 1;
+        loop {
+            match attempt(url).await {
+                Ok(bytes) => return Ok(bytes),
+                Err(error) if error.is_transient() && attempts < most => tokio::time::sleep(backoff(attempts)).await,
+                Err(error) if attempts == 1 => return Err(error.reason()),
+                Err(error) => return Err(format!("{} (after {attempts} attempts)", error.reason())),
+            }
+            attempts += 1;
+        }
+    }
+}
+
+async fn attempt(url: &str) -> Result<Vec<u8>, DownloadError> {
+    let mut body = Bounded(Vec::new());
+    download::stream(url, &mut body, |_, _| {}).await?;
+    Ok(body.0)
+}
+
+/// Doubles from 250 ms to 8 s, half of it at random.
+fn backoff(attempts: u32) -> Duration {
+    Duration::from_millis(125 << attempts.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES / MIB)));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

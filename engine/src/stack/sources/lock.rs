@@ -1,0 +1,106 @@
+//! `keelson.lock`: the SHA-256 of each URL's content.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, Permissions},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cache::is_sha256;
+use crate::manifest::{Diagnostic, Origin};
+
+const VERSION: u64 = 1;
+
+/// Digests by redacted URL. There are several where URLs differ only in their queries.
+pub(super) type Pins = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LockFile {
+    version: u64,
+    sources: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    url: String,
+    sha256: String,
+}
+
+pub(super) fn read(path: &Path) -> Result<Pins, Diagnostic> {
+    let pins = match fs::read(path) {
+        Ok(bytes) => parse(&bytes),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Pins::new()),
+        Err(error) => Err(Diagnostic::new(format!("cannot be read: {error}"))),
+    };
+    pins.map_err(|error| Diagnostic { origin: Some(Origin::new(path.to_string_lossy(), 0)), ..error })
+}
+
+fn parse(bytes: &[u8]) -> Result<Pins, Diagnostic> {
+    let damaged = |reason: String| {
+        Diagnostic::new(format!("the lock file is damaged: {reason}"))
+            .help("restore it from version control, or delete it to accept what the URLs hold now")
+    };
+    let value: Value = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+    match value["version"].as_u64() {
+        Some(VERSION) => {}
+        Some(version) if version > VERSION => {
+            let message = format!("the lock file has version {version}, and this keelson reads up to {VERSION}");
+            return Err(Diagnostic::new(message).help("upgrade keelson"));
+        }
+        _ => return Err(damaged("it has no valid `version`".into())),
+    }
+    let mut pins = Pins::new();
+    for Entry { url, sha256 } in LockFile::deserialize(value).map_err(|error| damaged(error.to_string()))?.sources {
+        if !is_sha256(&sha256) {
+            return Err(damaged("a `sha256` is not 64 lower-case hexadecimal digits".into()));
+        }
+        pins.entry(url).or_default().insert(sha256);
+    }
+    Ok(pins)
+}
+
+pub(super) fn write(path: &Path, pins: Pins) -> Result<(), Diagnostic> {
+    let entries = pins
+        .into_iter()
+        .flat_map(|(url, digests)| digests.into_iter().map(move |sha256| Entry { url: url.clone(), sha256 }));
+    let lock = LockFile { version: VERSION, sources: entries.collect() };
+    let write = || -> io::Result<()> {
+        let folder = Path::new(".").join(path.parent().unwrap_or(path));
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(&lock)?)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| {
+        Diagnostic::at(&Origin::new(path.to_string_lossy(), 0), format!("cannot be written: {}", error.kind()))
+            .help("run keelson once where the folder is writable, and commit the lock file")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_or_newer_lock_file_is_refused() {
+        for (text, expected) in [
+            ("", "is damaged"),
+            ("<<<<<<< HEAD", "is damaged"),
+            ("[]", "is damaged"),
+            (r#"{"version": 1}"#, "is damaged: missing field `sources`"),
+            (r#"{"version": 1, "sources": [{"url": "u", "sha256": "../x"}]}"#, "is damaged: a `sha256`"),
+            (r#"{"version": 2, "other": 1}"#, "has version 2"),
+        ] {
+            let message = parse(text.as_bytes()).unwrap_err().message;
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

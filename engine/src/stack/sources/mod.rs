@@ -1,0 +1,21 @@
+//! Where a stack's objects come from: files, URLs, Kustomize folders and Helm charts. None is normalised yet.
+
+mod cache;
+mod fetch;
+mod helm;
+mod kustomize;
+mod local;
+mod lock;
+mod mirror;
+mod program;
+mod sops;
+mod substitute;
+
+pub use fetch::FetchOptions;
+pub(crate) use fetch::Fetcher;
+pub(crate) use helm::{Capabilities, Chart, helm};
+pub(crate) use kustomize::kustomize;
+pub(crate) use local::{local_files, read_local, read_plain_path};
+pub use mirror::Mirror;
+pub(crate) use sops::{decrypt_if_encrypted, read_text};
+pub(crate) use substitute::substitute;

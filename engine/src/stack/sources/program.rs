@@ -1,0 +1,75 @@
+//! Running the user's own programs.
+
+use std::{
+    io::{self, Write},
+    process::{Command, ExitStatus, Stdio},
+    thread,
+};
+
+use crate::{local::files::tail, manifest::Diagnostic};
+
+pub(super) enum Failure {
+    Missing,
+    NotStarted(io::Error),
+    Failed { status: ExitStatus, stderr: Vec<u8> },
+}
+
+impl Failure {
+    /// `task` completes "helm could not …".
+    pub(super) fn explain(self, program: &str, task: &str) -> Diagnostic {
+        match self {
+            Self::Missing => Diagnostic::new(format!("`{program}` is needed to {task}, but is not on PATH"))
+                .help(format!("install {program}, or add its folder to PATH")),
+            Self::NotStarted(error) => Diagnostic::new(format!("cannot run `{program}` to {task}: {error}")),
+            Self::Failed { status, stderr } => {
+                Diagnostic::new(format!("`{program}` could not {task} ({status}). It said:\n{}", tail(&stderr)))
+            }
+        }
+    }
+}
+
+/// What `command` prints when it is given `input`.
+pub(super) fn output(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, Failure> {
+    let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = started.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Failure::Missing,
+        _ => Failure::NotStarted(error),
+    })?;
+    let stdin = child.stdin.take();
+    let output = thread::scope(|scope| {
+        // A program that stops reading tells why by its exit status.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output()
+    });
+    match output.map_err(Failure::NotStarted)? {
+        output if output.status.success() => Ok(output.stdout),
+        output => Err(Failure::Failed { status: output.status, stderr: output.stderr }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure(command: &mut Command) -> String {
+        output(command, b"").err().unwrap().explain("tool", "do it").to_string()
+    }
+
+    #[test]
+    fn input_larger_than_a_pipe_passes_through() {
+        let input = vec![b'x'; 1 << 20];
+        assert!(output(&mut Command::new("cat"), &input).ok() == Some(input));
+    }
+
+    #[test]
+    fn a_failure_says_what_went_wrong() {
+        assert_eq!(
+            failure(&mut Command::new("keelson-no-such-program")),
+            "`tool` is needed to do it, but is not on PATH\n  help: install tool, or add its folder to PATH"
+        );
+        assert_eq!(
+            failure(Command::new("sh").args(["-c", "echo secret; echo why >&2; exit 3"])),
+            "`tool` could not do it (exit status: 3). It said:\n  why"
+        );
+    }
+}
