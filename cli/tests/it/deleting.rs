@@ -332,3 +332,15 @@ fn scaling_down_needs_consent_where_it_deletes_claims() {
     eventually(|| sandbox.live("pvc/data-db-2").is_none());
     assert!(sandbox.live("pvc/data-db-0").is_some());
 }
+
+#[test]
+fn a_rollback_does_not_scale_claims_away() {
+    let sandbox = Sandbox::in_namespace();
+    let set = stateful_set("Retain, whenScaled: Delete");
+    sandbox.apply(&[&set]);
+    let failing = simulated_job("check", "fail", "");
+    sandbox.declare(&[&set.replace("replicas: 1", "replicas: 2"), &failing]);
+    let output = sandbox.stack("apply --yes --rollback-on-failure").code(1);
+    assert!(output.stdout.contains("deletes the claims of the pods that go: data-db-1"), "{output}");
+    assert_eq!(sandbox.field("sts/db", "/spec/replicas"), 2);
+}

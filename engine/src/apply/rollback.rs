@@ -124,6 +124,11 @@ impl Run<'_> {
                 }
                 return Ok(has_written);
             };
+            if let Some(objection) =
+                crate::plan::scale_down_objection(subject.id(), &live, &next, &self.plan.options.consent)
+            {
+                return Err(Halt::Failed(objection));
+            }
             match self.cluster.update(address, subject.rules.manager, &next, Mode::Write).await {
                 Err(failure) if !failure.is_conflict() => return Err(failure.into()),
                 _ => has_written = true,

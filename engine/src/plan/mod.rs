@@ -31,6 +31,7 @@ pub use planner::{plan, plan_destroy};
 pub(crate) use probe::send_apply;
 pub use rights::Right;
 pub use saved::SavedPlan;
+pub(crate) use scale_down::scale_down_objection;
 pub(crate) use step::{Removal, Step, Work};
 
 use crate::{

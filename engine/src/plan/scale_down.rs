@@ -9,28 +9,31 @@ use crate::manifest::{Json, ObjectId};
 
 /// Blocks `change`, which turns `live` into `after`, if it costs claims that `consent` does not cover.
 pub(super) fn guard_scale_down(live: &Value, after: &Value, consent: &Consent, change: &mut Change) {
-    let set = &change.id;
+    if let Some(reason) = scale_down_objection(&change.id, live, after, consent) {
+        change.block(Permission::Delete(claim(&change.id, "")), reason);
+    }
+}
+
+/// Why `live` may not become `after` with the consent given, if so.
+pub(crate) fn scale_down_objection(set: &ObjectId, live: &Value, after: &Value, consent: &Consent) -> Option<String> {
     if set.group_kind() != ("apps", "StatefulSet")
         || after.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") != "Delete"
+        || consent.allows_deleting(&claim(set, ""))
     {
-        return;
-    }
-    let claim = |name: &str| ObjectId::new("", "PersistentVolumeClaim", &set.namespace, name);
-    let any_claim = claim("");
-    if consent.allows_deleting(&any_claim) {
-        return;
+        return None;
     }
     let (old, new) = (ordinals(live), ordinals(after));
     let leaving = (old.start..old.end.min(new.start)).chain(old.start.max(new.end)..old.end);
     let templates = live.items("spec.volumeClaimTemplates").iter().map(|template| template.text("metadata.name"));
     let names = templates.flat_map(|name| leaving.clone().map(move |ordinal| format!("{name}-{}-{ordinal}", set.name)));
-    let lost: Vec<_> = names.filter(|name| !consent.allows_deleting(&claim(name))).take(MOST_NAMED + 1).collect();
-    if !lost.is_empty() {
-        let more = if lost.len() > MOST_NAMED { " and more" } else { "" };
-        let named = lost[..lost.len().min(MOST_NAMED)].join(", ");
-        let reason = format!("its retention policy deletes the claims of the pods that go: {named}{more}");
-        change.block(Permission::Delete(any_claim), reason);
-    }
+    let lost: Vec<_> = names.filter(|name| !consent.allows_deleting(&claim(set, name))).take(MOST_NAMED + 1).collect();
+    let more = if lost.len() > MOST_NAMED { " and more" } else { "" };
+    let named = lost[..lost.len().min(MOST_NAMED)].join(", ");
+    (!lost.is_empty()).then(|| format!("its retention policy deletes the claims of the pods that go: {named}{more}"))
+}
+
+fn claim(set: &ObjectId, name: &str) -> ObjectId {
+    ObjectId::new("", "PersistentVolumeClaim", &set.namespace, name)
 }
 
 /// The numbers of the set's pods.
