@@ -14,6 +14,7 @@ macro_rules! stacks {
 
 /// Each with its files, as paths and contents.
 const STACKS: &[(&str, &[(&str, &str)])] = stacks! {
+    "bootstrap": "keelson.yaml";
     "datadog-cluster-agent": "keelson.yaml";
     "shop": "keelson.yaml", "catalog.yaml", "web.yaml", "worker.yaml";
 };

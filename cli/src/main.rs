@@ -3,6 +3,7 @@
 mod args;
 mod builtin;
 mod commands;
+mod environment;
 mod error;
 mod render;
 mod signals;

@@ -6,6 +6,7 @@ use keelson_engine::stack::{CompileOptions, Desired, MissingSecrets, Stack};
 
 use crate::{
     args::{Place, Session},
+    environment::Environment,
     error::CommandError,
     ui::Ui,
 };
@@ -50,22 +51,24 @@ impl Target {
         self.stack().map_or(Path::new(""), Stack::folder)
     }
 
-    /// Where its stack file wants the state.
-    pub(crate) fn state(&self) -> Option<Place> {
-        let Ok(place) = self.stack()?.state()?.parse::<Place>();
-        Some(place.starting_at(self.folder()))
+    pub(crate) fn within(mut self, environment: Option<&Environment>) -> Self {
+        if let (Content::Stack(stack, options), Some(environment)) = (&mut self.content, environment) {
+            environment.configure(stack.name(), options);
+        }
+        self
     }
 
     /// Without a session, lookups are taken as absent.
     pub(crate) async fn desired(self, session: Option<&Session>) -> Result<Desired, CommandError> {
-        let desired = match (self.content, session) {
+        let Self { content, hand_tools } = self.within(session.and_then(|session| session.environment.as_ref()));
+        let desired = match (content, session) {
             (Content::Manifests(desired), _) => desired,
             (Content::Stack(stack, options), Some(session)) => {
                 stack.compile(&options, &session.cluster, &session.store).await?
             }
             (Content::Stack(stack, options), None) => stack.compile_offline(&options).await?,
         };
-        Ok(desired.with_hand_tools(&self.hand_tools))
+        Ok(desired.with_hand_tools(&hand_tools))
     }
 
     /// For commands that go by the state, and so can do without secrets and, if need be, without the objects.
@@ -83,4 +86,10 @@ impl Target {
             compiled => compiled,
         }
     }
+}
+
+/// Where the stack file wants the state.
+pub(crate) fn state_of(stack: &Stack) -> Option<Place> {
+    let Ok(place) = stack.state()?.parse::<Place>();
+    Some(place.starting_at(stack.folder()))
 }

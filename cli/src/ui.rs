@@ -42,10 +42,15 @@ impl Ui {
         io::stdin().is_terminal()
     }
 
-    pub(crate) async fn confirm(&self, question: &str) -> Result<bool, CommandError> {
-        let _ = write!(anstream::stderr(), "\n{question} ");
+    /// `None` at the end of the input.
+    pub(crate) async fn ask(&self, question: &str) -> Result<Option<String>, CommandError> {
+        let _ = write!(anstream::stderr(), "{} ", printable(question));
         let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
-        Ok(answer.await.map_err(CommandError::new)??.is_some_and(|answer| answer.trim() == "yes"))
+        Ok(answer.await.map_err(CommandError::new)??.map(|answer| answer.trim().into()))
+    }
+
+    pub(crate) async fn confirm(&self, question: &str) -> Result<bool, CommandError> {
+        Ok(self.ask(&format!("\n{question}")).await?.is_some_and(|answer| answer == "yes"))
     }
 
     pub(crate) fn note(&self, text: impl Display) {

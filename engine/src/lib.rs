@@ -2,6 +2,7 @@
 //! cluster into a plan, and applies the plan in dependency order. It never prints.
 
 pub mod apply;
+pub mod bootstrap;
 pub mod cluster;
 mod download;
 pub mod drift;

@@ -22,6 +22,15 @@ pub(crate) struct InputArgs {
     #[arg(long, value_name = "NAME=FILE")]
     set_file: Vec<String>,
 
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub(super) fetch: FetchArgs,
+}
+
+#[derive(Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[command(next_help_heading = "Downloads")]
+pub(crate) struct FetchArgs {
     /// Fetch what is under a URL from a folder or another URL instead
     #[arg(long = "mirror", value_name = "URL_PREFIX=DIR_OR_URL")]
     mirrors: Vec<String>,
@@ -51,11 +60,7 @@ pub(super) fn may_hold_credentials(text: &str) -> bool {
     text.contains("://") && text.contains(['@', '?'])
 }
 
-impl InputArgs {
-    pub(crate) fn sets_inputs(&self) -> bool {
-        !(self.values.is_empty() && self.set.is_empty() && self.set_file.is_empty())
-    }
-
+impl FetchArgs {
     pub(crate) fn fetch_options(&self) -> Result<FetchOptions, CommandError> {
         let mut options = FetchOptions::default();
         let parse = |text: &String| text.parse().map_err(|error| CommandError::new(format!("--mirror: {error}")));
@@ -70,8 +75,19 @@ impl InputArgs {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         options.environment = variables.collect();
-        options.values.clone_from(&self.values);
         options.fetch = self.fetch_options()?;
+        Ok(options)
+    }
+}
+
+impl InputArgs {
+    pub(crate) fn sets_inputs(&self) -> bool {
+        !(self.values.is_empty() && self.set.is_empty() && self.set_file.is_empty())
+    }
+
+    pub(crate) fn compile_options(&self) -> Result<CompileOptions, CommandError> {
+        let mut options = self.fetch.compile_options()?;
+        options.values.clone_from(&self.values);
         for text in &self.set_file {
             let (name, path) = pair("--set-file", text)?;
             options.assignments.push(Assignment::File { name: name.into(), path: path.into() });
@@ -90,7 +106,7 @@ impl InputArgs {
         self.set.retain(|text| {
             text.split_once('=').is_some_and(|(name, value)| is_plain(name) && !may_hold_credentials(value))
         });
-        self.mirrors.retain(|mirror| !may_hold_credentials(mirror));
+        self.fetch.mirrors.retain(|mirror| !may_hold_credentials(mirror));
         self
     }
 
@@ -101,14 +117,14 @@ impl InputArgs {
             _ => text,
         };
         let name = |text: &String| text.split('=').next().unwrap_or_default().to_owned();
-        let given: Vec<_> = self.set.iter().chain(&self.set_file).chain(&self.mirrors).map(name).collect();
+        let given: Vec<_> = self.set.iter().chain(&self.set_file).chain(&self.fetch.mirrors).map(name).collect();
         let is_open = |text: &String| !given.contains(&name(text));
         if self.values.is_empty() {
             self.values = recorded.values.into_iter().map(|path| base.join(path)).collect();
         }
         self.set.extend(recorded.set.into_iter().filter(is_open));
         self.set_file.extend(recorded.set_file.into_iter().filter(is_open).map(rebase));
-        self.mirrors.extend(recorded.mirrors.into_iter().filter(is_open).map(rebase));
-        self.offline |= recorded.offline;
+        self.fetch.mirrors.extend(recorded.fetch.mirrors.into_iter().filter(is_open).map(rebase));
+        self.fetch.offline |= recorded.fetch.offline;
     }
 }

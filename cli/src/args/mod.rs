@@ -7,6 +7,7 @@ mod session;
 mod target;
 
 pub(crate) use consent::{ConsentArgs, flag_for};
+pub(crate) use inputs::FetchArgs;
 pub(crate) use session::{LockArgs, Place, Session, SessionArgs, Whereabouts};
 pub(crate) use target::{Need, TargetArgs, TargetFlags, open_stack};
 

@@ -8,12 +8,18 @@ use std::{
 use clap::Args;
 use keelson_engine::{
     cluster::Cluster,
+    stack::Desired,
     state::{Lock, Store},
 };
 use serde::{Deserialize, Serialize};
 
 use super::cluster::ClusterArgs;
-use crate::{error::CommandError, target::Target, ui::Ui};
+use crate::{
+    environment::Environment,
+    error::CommandError,
+    target::{Target, state_of},
+    ui::Ui,
+};
 
 #[derive(Args)]
 pub(crate) struct SessionArgs {
@@ -79,6 +85,7 @@ impl Place {
 pub(crate) struct Session {
     pub(crate) cluster: Cluster,
     pub(crate) store: Store,
+    pub(crate) environment: Option<Environment>,
     pub(crate) whereabouts: Whereabouts,
 }
 
@@ -88,6 +95,8 @@ pub(crate) struct Session {
 pub(crate) struct Whereabouts {
     local: bool,
     context: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    environment: Option<String>,
     pub(crate) state: Place,
     state_is_default: bool,
 }
@@ -95,24 +104,38 @@ pub(crate) struct Whereabouts {
 impl SessionArgs {
     pub(crate) async fn open(&self, target: &Target, ui: &Ui) -> Result<Session, CommandError> {
         let stack = target.name();
-        let cluster = self.cluster.connect(self.recorded.as_ref().map(|it| &*it.context), ui).await?;
+        let (cluster, environment) = self.cluster.connect(self.recorded.as_ref().map(|it| &*it.context), ui).await?;
         let (local, context) = (self.cluster.local, cluster.context().to_owned());
-        let default = || Place::File(target.folder().join(format!(".keelson/{}/{stack}.json", folder_name(&context))));
+        let file = target.folder().join(format!(".keelson/{}/{stack}.json", folder_name(&context)));
+        // A stack that has a state file is not cut off from it just because an environment has become current.
+        let shared = environment.as_ref().filter(|_| self.cluster.names_an_environment() || !file.exists());
+        let usual =
+            target.stack().and_then(state_of).or(shared.map(|(_, it)| Place::Cluster(it.state_namespace.clone())));
         let (state, state_is_default) = match (&self.state, &self.recorded) {
             (Some(place), _) => (place.clone(), false),
             (None, Some(recorded)) => (recorded.state.clone(), recorded.state_is_default),
-            (None, None) => target.state().map_or_else(|| (default(), true), |place| (place, false)),
+            (None, None) => usual.map_or((Place::File(file), true), |place| (place, false)),
         };
+        let (name, environment) = environment.unzip();
         let store = state.store(&cluster, stack)?;
         let store = if local && state_is_default { store.of_throwaway_cluster() } else { store };
-        Ok(Session { cluster, store, whereabouts: Whereabouts { local, context, state, state_is_default } })
+        Ok(Session {
+            cluster,
+            store,
+            environment,
+            whereabouts: Whereabouts { local, context, environment: name, state, state_is_default },
+        })
     }
 
     /// For commands that use a cluster only if a flag names one, and only for a stack file's lookups.
-    pub(crate) async fn open_if_chosen(&self, target: &Target, ui: &Ui) -> Result<Option<Session>, CommandError> {
-        match self.cluster.is_chosen() && target.stack().is_some() {
-            true => self.open(target, ui).await.map(Some),
-            false => Ok(None),
+    pub(crate) async fn compile(&self, target: Target, ui: &Ui) -> Result<Desired, CommandError> {
+        match target.stack() {
+            None => target.desired(None).await,
+            Some(_) if self.cluster.is_chosen() => {
+                let session = self.open(&target, ui).await?;
+                target.desired(Some(&session)).await
+            }
+            Some(_) => target.within(self.cluster.environment()?.as_ref().map(|(_, it)| it)).desired(None).await,
         }
     }
 
@@ -126,7 +149,8 @@ impl SessionArgs {
 
     /// Takes what was not given from a plan file. Its relative paths start at `base`.
     pub(crate) fn inherit(&mut self, mut recorded: Whereabouts, base: &Path) {
-        self.cluster.local |= recorded.local && !self.cluster.is_chosen();
+        self.cluster.local |= recorded.local && !self.cluster.is_chosen() && !self.cluster.names_an_environment();
+        recorded.environment.iter().for_each(|name| self.cluster.prefer_environment(name));
         recorded.state = recorded.state.starting_at(base);
         self.recorded = Some(recorded);
     }

@@ -116,7 +116,7 @@ impl TargetArgs {
         for path in &flags.files {
             sources.push(match path.to_str() {
                 Some("-") => Manifests::Bytes { name: "<stdin>".into(), bytes: read_stdin()? },
-                Some(url) if url.contains("://") => Manifests::fetch(url, &flags.inputs.fetch_options()?).await?,
+                Some(url) if url.contains("://") => Manifests::fetch(url, &flags.inputs.fetch.fetch_options()?).await?,
                 _ => Manifests::Path(path.clone()),
             });
         }

@@ -35,9 +35,8 @@ enum Format {
 
 pub(crate) async fn run(args: &ExportArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let target = args.target.open(Need::Objects).await?;
-    let session = args.session.open_if_chosen(&target, ui).await?;
     let secrets = if args.show_secrets { Secrets::Shown } else { Secrets::Masked };
-    let export = target.desired(session.as_ref()).await?.export(secrets)?;
+    let export = args.session.compile(target, ui).await?.export(secrets)?;
     export.warnings.iter().for_each(|warning| ui.warn(warning));
     if export.masked > 0 {
         ui.warn(format_args!(

@@ -1,8 +1,10 @@
 //! One file per command: its arguments, and a function that runs it.
 
 mod apply;
+mod bootstrap;
 mod destroy;
 mod drift;
+mod env;
 mod export;
 pub(crate) mod local;
 mod plan;
@@ -38,6 +40,10 @@ pub(crate) enum Command {
     Stacks(stacks::StacksArgs),
     /// Look at the state, and repair or move it
     State(state::StateArgs),
+    /// Go from nothing to a named, working environment, or back to nothing
+    Bootstrap(bootstrap::BootstrapArgs),
+    /// List, choose and remove environments
+    Env(env::EnvArgs),
     /// Run a real Kubernetes control plane on this machine
     Local(local::Arguments),
 }
@@ -54,6 +60,8 @@ impl Command {
             Self::Stacks(args) => stacks::run(&args, ui),
             Self::Validate(args) => signals::reading(ui, validate::run(&args, ui)).await,
             Self::State(args) => signals::reading(ui, state::run(args, ui)).await,
+            Self::Bootstrap(args) => bootstrap::run(args, ui).await,
+            Self::Env(args) => signals::reading(ui, env::run(args, ui)).await,
             Self::Local(arguments) => local::run(arguments, ui).await,
         }
     }

@@ -25,8 +25,7 @@ pub(crate) struct ValidateArgs {
 pub(crate) async fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let checking = async {
         let target = args.target.open(Need::Objects).await?;
-        let session = args.session.open_if_chosen(&target, ui).await?;
-        Ok::<_, CommandError>(target.desired(session.as_ref()).await?.export(Secrets::Masked)?)
+        Ok::<_, CommandError>(args.session.compile(target, ui).await?.export(Secrets::Masked)?)
     };
     let checked = checking.await;
     if args.format == Format::Json {

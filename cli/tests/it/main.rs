@@ -2,6 +2,7 @@
 
 mod adoption;
 mod annotations;
+mod bootstrap;
 mod builtin;
 mod corpus;
 mod deleting;

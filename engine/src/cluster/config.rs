@@ -15,7 +15,11 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 pub struct ConnectOptions {
     /// Without one: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account.
     pub kubeconfig: Option<PathBuf>,
+    /// Takes the place of `KUBECONFIG`, unless it is empty.
+    pub search_path: Vec<PathBuf>,
     pub context: Option<String>,
+    /// A user of the kubeconfig other than the context's.
+    pub user: Option<String>,
     /// The user to impersonate.
     pub impersonate: Option<String>,
     pub impersonate_groups: Vec<String>,
@@ -29,7 +33,9 @@ impl Default for ConnectOptions {
     fn default() -> Self {
         Self {
             kubeconfig: None,
+            search_path: Vec::new(),
             context: None,
+            user: None,
             impersonate: None,
             impersonate_groups: Vec::new(),
             parallelism: 32,
@@ -64,20 +70,12 @@ pub(super) struct Endpoint {
     pub(super) context: String,
     pub(super) server: String,
     pub(super) namespace: String,
+    pub(super) trust: serde_json::Value,
 }
 
 pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, Endpoint), ConnectError> {
     let paths = candidates(options);
-    let mut merged: Option<Kubeconfig> = None;
-    // As in kubectl, only a file that was asked for by flag must exist.
-    for path in paths.iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
-        let next = read(path)?;
-        merged = Some(match merged {
-            Some(first) => first.merge(next).map_err(|error| ConnectError::Unusable(error.to_string()))?,
-            None => next,
-        });
-    }
-    let (mut config, context) = match merged {
+    let (mut config, context) = match merge(&paths, options)? {
         Some(kubeconfig) => select(kubeconfig, options).await?,
         None => match Config::incluster() {
             Ok(config) if options.context.is_none() => (config, "in-cluster".into()),
@@ -91,13 +89,69 @@ pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, Endpoint),
         config.auth_info.impersonate_groups = Some(options.impersonate_groups.clone());
     }
     let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let endpoint = Endpoint { context, server, namespace: config.default_namespace.clone() };
+    let endpoint = Endpoint {
+        context,
+        trust: super::credential::trust(&config, &server),
+        server,
+        namespace: config.default_namespace.clone(),
+    };
     Ok((config, endpoint))
+}
+
+fn merge(paths: &[PathBuf], options: &ConnectOptions) -> Result<Option<Kubeconfig>, ConnectError> {
+    let mut merged: Option<Kubeconfig> = None;
+    // As in kubectl, only a file that was asked for by flag must exist.
+    for path in paths.iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
+        let next = read(path)?;
+        merged = Some(match merged {
+            Some(first) => first.merge(next).map_err(|error| ConnectError::Unusable(error.to_string()))?,
+            None => next,
+        });
+    }
+    Ok(merged)
+}
+
+/// What the kubeconfig offers.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Catalog {
+    /// Those that it was merged from, as absolute paths.
+    pub files: Vec<PathBuf>,
+    pub contexts: Vec<ContextEntry>,
+    pub users: Vec<String>,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ContextEntry {
+    pub name: String,
+    pub cluster: String,
+    pub user: String,
+}
+
+impl ConnectOptions {
+    pub fn catalog(&self) -> Result<Catalog, ConnectError> {
+        let paths = candidates(self);
+        let Kubeconfig { contexts, auth_infos, .. } = merge(&paths, self)?.unwrap_or_default();
+        let contexts = contexts.into_iter().filter_map(|named| {
+            named.context.map(|it| ContextEntry {
+                name: named.name,
+                cluster: it.cluster,
+                user: it.user.unwrap_or_default(),
+            })
+        });
+        Ok(Catalog {
+            files: paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect(),
+            contexts: contexts.collect(),
+            users: auth_infos.into_iter().map(|user| user.name).collect(),
+        })
+    }
 }
 
 fn candidates(options: &ConnectOptions) -> Vec<PathBuf> {
     match (&options.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
         (Some(path), _) => vec![path.clone()],
+        _ if !options.search_path.is_empty() => options.search_path.clone(),
         (None, Some(list)) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
         (None, None) => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
     }
@@ -124,13 +178,13 @@ async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Con
     };
     let context = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
     // The client library would go on anonymously, and the server's refusal would not say why.
-    let user = context.and_then(|context| context.user.clone()).filter(|user| !user.is_empty());
+    let user = options.user.clone().or_else(|| context?.user.clone()).filter(|user| !user.is_empty());
     if let Some(user) = user.filter(|user| !kubeconfig.auth_infos.iter().any(|it| it.name == *user)) {
         return Err(ConnectError::UnknownUser { context: name, user });
     }
     let cluster = context.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
     let names_a_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
-    let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
+    let selection = KubeConfigOptions { context: Some(name.clone()), user: options.user.clone(), ..Default::default() };
     let config = Config::from_custom_kubeconfig(kubeconfig, &selection).await;
     let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
     tidy(&mut config)?;

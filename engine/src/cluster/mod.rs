@@ -1,6 +1,7 @@
 //! The only code that speaks to an API server.
 
 mod config;
+mod credential;
 mod discovery;
 mod failure;
 mod list;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::{Value, json};
 
-pub use config::{ConnectError, ConnectOptions};
+pub use config::{Catalog, ConnectError, ConnectOptions, ContextEntry};
+pub use credential::Credential;
 pub(crate) use discovery::{Discovery, Resource, Served};
 pub use failure::{Failure, Refusal};
 pub(crate) use list::{Detail, Listed, Query};

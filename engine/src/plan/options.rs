@@ -11,6 +11,8 @@ pub struct PlanOptions {
     pub validation: Validation,
     /// Every other object is left alone.
     pub(crate) only: Option<BTreeSet<ObjectId>>,
+    /// For taking back what was created a moment ago.
+    pub(crate) disregards_keep_markers: bool,
 }
 
 impl PlanOptions {

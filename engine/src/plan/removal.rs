@@ -29,10 +29,15 @@ pub(super) struct Removals {
     /// Each with the change that shows it, unless the object is gone already.
     pub(super) decided: Vec<(Removal, Option<Change>)>,
     pub(super) errors: Vec<Diagnostic>,
+    disregards_keep_markers: bool,
     kept: BTreeSet<(ObjectId, String)>,
 }
 
 impl Removals {
+    pub(super) fn new(options: &super::PlanOptions) -> Self {
+        Self { disregards_keep_markers: options.disregards_keep_markers, ..Self::default() }
+    }
+
     pub(super) fn add(
         &mut self,
         leaving: Leaving,
@@ -70,7 +75,7 @@ impl Removals {
             _ if owners.named(manager).is_none() => {
                 Some(format!("{} has taken over all its fields", holder(&live, &owners)))
             }
-            (_, Some(marker)) => {
+            (_, Some(marker)) if !self.disregards_keep_markers => {
                 self.kept.insert((id.clone(), entry.resource.clone()));
                 Some(format!("it is marked {marker}"))
             }

@@ -1,6 +1,7 @@
 //! From what the user wrote to the desired state.
 
 mod compile;
+mod defaults;
 mod desired;
 mod edit;
 mod export;
@@ -12,6 +13,7 @@ mod resolved;
 mod sources;
 
 pub use compile::CompileOptions;
+pub use defaults::{Preset, read_presets};
 pub use desired::{Condition, Desired, Manifests};
 pub(crate) use desired::{check_namespace, no_objects};
 pub(crate) use edit::restart_cause;

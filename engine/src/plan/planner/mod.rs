@@ -116,7 +116,7 @@ impl Planner<'_> {
         };
         let (observed, leaving) = planner.survey().await?;
         let scrubber = planner.scrubber(&observed, &leaving)?;
-        let mut removals = Removals::default();
+        let mut removals = Removals::new(options);
         let occasion = if destroyed.is_some() { Occasion::Destroy } else { Occasion::Prune };
         for (leaving, observed) in leaving {
             removals.add(leaving, observed, &resolved.manager, occasion)?;

@@ -7,29 +7,37 @@ use crate::stack::{
     expr::{Scope, satisfies, taint},
     file::{Check, InputType, Place, Severity, suggestion},
 };
+use crate::{manifest::Diagnostic, stack::Stack};
 
 impl Compiler<'_> {
     pub(super) fn check_versions(&self, scope: &Scope) {
-        let (requires, place) = (&self.stack.file.requires, self.stack.root.key("requires"));
-        let check = |key: &str, range: &str, version: Option<&str>, what: &str| match satisfies(
-            version.unwrap_or("0.0"),
-            range,
-        ) {
-            Ok(false) if let Some(version) = version => {
-                scope.fail(place.key(key).error(format!("the stack needs {key} {range}, and {what} {version}")))
-            }
-            Ok(_) => Some(()),
-            Err(complaint) => scope.fail(place.key(key).error(complaint)),
+        let facts = self.facts.filter(|_| self.stack.file.requires.kubernetes.is_some());
+        match facts.map(|facts| facts.capabilities()).transpose() {
+            Ok(cluster) => scope.unless_any(self.stack.unmet_requirements(cluster.map(|it| &*it.version))),
+            Err(cause) => scope.fail(Diagnostic::new(cause)),
         };
-        if let Some(range) = &requires.keelson {
-            check("keelson", range, Some(env!("CARGO_PKG_VERSION")), "this is");
-        }
-        if let Some(range) = &requires.kubernetes {
-            match self.facts.map(|facts| facts.capabilities()).transpose() {
-                Ok(cluster) => check("kubernetes", range, cluster.map(|it| &*it.version), "the cluster has"),
-                Err(cause) => scope.fail(crate::manifest::Diagnostic::new(cause)),
-            };
-        }
+    }
+}
+
+impl Stack {
+    /// Without the cluster's version, its range is only checked for being one.
+    pub(crate) fn unmet_requirements(&self, kubernetes: Option<&str>) -> Vec<Diagnostic> {
+        let (requires, place) = (&self.file.requires, self.root.key("requires"));
+        let unmet = |(key, range, version, what): (&str, &Option<String>, Option<&str>, &str)| {
+            let range = range.as_ref()?;
+            match satisfies(version.unwrap_or("0.0"), range) {
+                Ok(true) => None,
+                Ok(false) => {
+                    Some(place.key(key).error(format!("the stack needs {key} {range}, and {what} {}", version?)))
+                }
+                Err(complaint) => Some(place.key(key).error(complaint)),
+            }
+        };
+        let ours = ("keelson", &requires.keelson, Some(env!("CARGO_PKG_VERSION")), "this is");
+        [ours, ("kubernetes", &requires.kubernetes, kubernetes, "the cluster has")]
+            .into_iter()
+            .filter_map(unmet)
+            .collect()
     }
 }
 
