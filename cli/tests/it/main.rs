@@ -23,6 +23,7 @@ mod replacement;
 mod rights;
 mod rollback;
 mod saved_plans;
+mod scale;
 mod secrets;
 mod state;
 pub mod support;
