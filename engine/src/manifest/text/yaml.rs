@@ -134,9 +134,9 @@ fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal
         ErrorKind::UnknownAnchor => {
             Some("quote a value that starts with `*`; an alias needs an anchor earlier in the same document")
         }
+        _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
         _ if source.contains("${") => Some("quote a value that holds `${ }`"),
         _ if source.contains("{{") => Some("if this is a template, render it first"),
-        _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
         _ if section.text.starts_with('%') => Some("remove the `%` directive, which kubectl refuses too"),
         ErrorKind::MappingValueNotAllowed => Some("check the indentation, and quote a value that holds `: `"),
         _ => None,

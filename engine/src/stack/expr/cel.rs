@@ -59,6 +59,10 @@ const FUNCTIONS: [(&str, &str, Function); 5] = [
     }),
 ];
 
+pub(super) fn function_names() -> Vec<&'static str> {
+    FUNCTIONS.iter().map(|(name, ..)| *name).collect()
+}
+
 impl Interpreter {
     pub(super) fn new() -> Self {
         const CLASH: &str = "the names of the functions are distinct";
@@ -99,6 +103,9 @@ impl Interpreter {
         let mut expression =
             self.env.parser().max_recursion_depth(DEEPEST_NESTING).parse(source).map_err(|errors| {
                 let complaint = errors.errors.first().map_or("", |error| &error.msg);
+                if complaint.contains("Recursion limit") {
+                    return format!("it nests or chains more than {DEEPEST_NESTING} deep; name parts of it with `let`");
+                }
                 complaint
                     .trim_start_matches("Syntax error: ")
                     .split(" expecting ")
@@ -231,7 +238,7 @@ fn describe(error: ExecutionError, may_quote: bool) -> Fault {
         ExecutionError::NoSuchOverload(overload) => {
             format!(
                 "`{}` does not take ({})",
-                overload.function().trim_matches('_'),
+                overload.function().trim_matches('_').replace("[_]", "[]"),
                 overload.argument_types().join(", ")
             )
         }
@@ -246,6 +253,7 @@ fn describe(error: ExecutionError, may_quote: bool) -> Fault {
         ExecutionError::FunctionError { function, .. } => format!("`{function}` failed"),
         ExecutionError::IndexOutOfBounds(_) => "an index is out of bounds".into(),
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
+        ExecutionError::Overflow(..) => "the result is out of range".into(),
         other if may_quote => other.to_string(),
         _ => "it cannot be computed from the sensitive value".into(),
     })

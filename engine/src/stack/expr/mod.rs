@@ -39,6 +39,8 @@ pub(super) struct Scope<'a> {
     interpreter: Interpreter,
     programs: RefCell<HashMap<String, Rc<Program>>>,
     named: RefCell<HashMap<String, Named>>,
+    /// How many names are being worked out, each for the one before.
+    depth: Cell<usize>,
     /// Something since it was last cleared has taken a lookup as absent for want of a cluster.
     pub(super) has_guessed: Cell<bool>,
     pub(super) diagnostics: RefCell<Diagnostics>,
@@ -53,6 +55,7 @@ impl<'a> Scope<'a> {
             interpreter: Interpreter::new(),
             programs: RefCell::default(),
             named: RefCell::default(),
+            depth: Cell::new(0),
             has_guessed: Cell::new(false),
             diagnostics: RefCell::default(),
         }
@@ -134,24 +137,30 @@ impl<'a> Scope<'a> {
             is_whole &= self.bind(chain, locals, &mut variables).is_some();
         }
         is_whole.then_some(())?;
-        // As far along the chain as there is anything, and whether that is all the way.
+        // Where the chain ends. A sensitive scalar ends it early, since an error about its fields could quote it.
         let reach = |chain: &'_ [String]| {
             let root = variables.get(&*chain[0])?;
-            Some(chain[1..].iter().try_fold(root, |value, field| value.get(field)))
+            match chain[1..].iter().try_fold(root, |value, field| value.get(field).ok_or(value)) {
+                Ok(value) => Some((value, true)),
+                Err(last) => taint::unwrap(last).map(|_| (last, false)),
+            }
         };
         if let (true, [chain]) = (program.is_reference, &program.references[..])
-            && let Some(Some(value)) = reach(chain)
+            && let Some((value, true)) = reach(chain)
         {
             // Taken as it is, it keeps its order, and exactly its sensitive parts.
             return Some(value.clone());
         }
-        let taint = program.references.iter().filter_map(|chain| taint::of(reach(chain)??)).max();
+        let taint = program.references.iter().filter_map(|chain| taint::of(reach(chain)?.0)).max();
         match self.interpreter.run(&program, &variables, taint.is_none()) {
             Ok(value) => Some(taint::tainted(value, taint)),
             Err(Fault::Other(_)) if taint == Some(Taint::Unknown) => Some(taint::tainted("".into(), taint)),
             Err(Fault::Other(complaint)) => self.fail(place.error(format!("`{}`: {complaint}", excerpt(source)))),
             Err(Fault::UnknownName(name)) => {
                 let help = match name.chars().any(char::is_lowercase) {
+                    _ if source.contains(&format!("{name}(")) => {
+                        format!("besides CEL's own functions there are: {}", cel::function_names().join(", "))
+                    }
                     _ if self.stack.file.inputs.contains_key(&name) => format!("did you mean `inputs.{name}`?"),
                     true => suggestion(&name, self.roots().chain(locals.iter().map(|(name, _)| *name))),
                     false => "write $${ for a literal ${".into(),

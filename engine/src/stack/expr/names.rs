@@ -14,6 +14,20 @@ use crate::{
 };
 
 const GROUPS: [&str; 5] = ["inputs", "lookups", "data", "stack", "cluster"];
+/// Names that build on each other could otherwise exhaust the stack, or double in size until memory runs out.
+const LONGEST_CHAIN: usize = 100;
+const HEAVIEST_VALUE: usize = 32 << 20;
+
+/// Roughly its bytes in memory.
+fn weight(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(map) => map.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+            _ => 0,
+        }
+}
 
 /// What expressions can reach outside the stack file.
 pub(in crate::stack) trait Surroundings {
@@ -128,10 +142,17 @@ impl Scope<'_> {
         let (value, is_guess) = match known {
             Some(Named::Known { value, is_guess }) => (value, is_guess),
             Some(Named::InProgress) => return self.fail(place.error(format!("`{name}` depends on itself"))),
+            None if self.depth.get() == LONGEST_CHAIN => {
+                return self.fail(
+                    place.error(format!("more than {LONGEST_CHAIN} names lead to `{name}`, each using the next")),
+                );
+            }
             None => {
                 self.named.borrow_mut().insert(key.clone(), Named::InProgress);
                 let guessed_before = self.has_guessed.replace(false);
+                self.depth.update(|depth| depth + 1);
                 let value = self.work_out(group, name, &place);
+                self.depth.update(|depth| depth - 1);
                 let is_guess = self.has_guessed.replace(guessed_before);
                 self.named.borrow_mut().insert(key, Named::Known { value: value.clone(), is_guess });
                 (value, is_guess)
@@ -145,7 +166,12 @@ impl Scope<'_> {
         let (file, facts) = (&self.stack.file, self.surroundings.facts());
         match (group, name) {
             ("inputs", _) => self.inputs.get(name).cloned(),
-            ("let", _) => self.render(&file.named[name], place, &[], Nulls::Omit),
+            ("let", _) => match self.render(&file.named[name], place, &[], Nulls::Omit)? {
+                value if weight(&value) > HEAVIEST_VALUE => {
+                    self.fail(place.error(format!("`{name}` takes more than {} MiB", HEAVIEST_VALUE >> 20)))
+                }
+                value => Some(value),
+            },
             ("lookups", _) => self.look_up(name, place),
             ("data", _) => match self.surroundings.document(&self.text(&file.data[name], place, &[])?, place) {
                 Ok(document) => Some(document),
