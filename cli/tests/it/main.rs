@@ -25,5 +25,6 @@ mod rollback;
 mod saved_plans;
 mod scale;
 mod secrets;
+mod stacks;
 mod state;
 pub mod support;
