@@ -217,7 +217,7 @@ impl Surroundings for Compiler<'_> {
         for path in encrypted {
             path.get_mut(&mut document).into_iter().for_each(|value| taint::apply(value, taint::Taint::Sensitive));
         }
-        taint::mark_secrets(&mut document);
+        taint::expose(&mut document);
         Ok(document)
     }
 }

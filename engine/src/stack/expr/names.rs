@@ -228,7 +228,7 @@ impl Scope<'_> {
             Err(cause) => return self.fail(place.error(format!("cannot tell what `lookups.{name}` is: {cause}"))),
         };
         for live in &mut found {
-            taint::mark_secrets(live);
+            taint::expose(live);
         }
         Some(if object.is_some() { found.pop().unwrap_or_default() } else { found.into() })
     }

@@ -127,6 +127,13 @@ pub(in crate::stack) fn decoy(value: &Value) -> Value {
     value
 }
 
+/// Prepares a lookup or a document for expressions. kubectl's copy of the object may hold secrets, and marking it would
+/// taint all that is computed from the whole, so it goes.
+pub(in crate::stack) fn expose(object: &mut Value) {
+    crate::fields::last_applied().remove(object);
+    mark_secrets(object);
+}
+
 /// Taints what is sensitive in any object of its kind.
 pub(in crate::stack) fn mark_secrets(object: &mut Value) {
     let is_secret = object["apiVersion"] == "v1" && object["kind"] == "Secret";
