@@ -16,6 +16,9 @@ macro_rules! stacks {
 const STACKS: &[(&str, &[(&str, &str)])] = stacks! {
     "bootstrap": "keelson.yaml";
     "datadog-cluster-agent": "keelson.yaml";
+    "eks-distro": "keelson.yaml";
+    "etcdadm-providers": "keelson.yaml";
+    "flux": "keelson.yaml";
     "shop": "keelson.yaml", "catalog.yaml", "web.yaml", "worker.yaml";
 };
 
