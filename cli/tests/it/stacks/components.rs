@@ -277,3 +277,92 @@ fn a_state_file_is_found_from_the_stack_file() {
     sandbox.run(sandbox.command("apply $DIR --yes --set tracing=false").current_dir(sandbox.home())).success();
     assert!(sandbox.read("here.json").contains("ConfigMap"));
 }
+
+#[test]
+fn a_source_is_filtered_moved_and_given_the_settings() {
+    let sandbox = Sandbox::offline().with_stack(
+        "
+data: {release: release.yaml}
+settings:
+  images: {web: '${ data.release.registry }/web'}
+  podLabels: {tier: front}
+  imagePullSecrets: [pull]
+  nodeSelector: {pool: a}
+  tolerations: [{operator: Exists}]
+  requests: {cpu: 10m}
+components:
+  app:
+    sources:
+      - {path: app.yaml, namespace: moved, include: [{group: apps}, {kind: '${ data.release.kind }'}, {name: web}], exclude: [{name: 'old-*'}]}",
+    );
+    sandbox.write("release.yaml", "{registry: mirror.test, kind: ClusterRoleBinding}");
+    sandbox.declare(&[
+        &with_metadata(&deployment("web", "web:1"), "namespace: upstream"),
+        &deployment("old-web", "web:0"),
+        &config_map("unwanted", "{}"),
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web, namespace: upstream}}",
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b}, roleRef: {kind: ClusterRole, name: view},
+          subjects: [{kind: ServiceAccount, name: web, namespace: upstream}, {kind: ServiceAccount, name: theirs, namespace: elsewhere}]}",
+    ]);
+    assert_snapshot!(sandbox.keelson("export"), @r"
+    exit code: 0
+    --- stdout
+    ---
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      namespace: moved
+      name: web
+    spec:
+      replicas: 1
+      selector:
+        matchLabels:
+          app: web
+      template:
+        metadata:
+          labels:
+            app: web
+            tier: front
+        spec:
+          containers:
+          - name: main
+            image: mirror.test/web:1
+            resources:
+              requests:
+                cpu: 10m
+          nodeSelector:
+            pool: a
+          imagePullSecrets:
+          - name: pull
+          tolerations:
+          - operator: Exists
+    ---
+    apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      name: web
+      namespace: moved
+    ---
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      name: b
+    roleRef:
+      kind: ClusterRole
+      name: view
+    subjects:
+    - kind: ServiceAccount
+      name: web
+      namespace: moved
+    - kind: ServiceAccount
+      name: theirs
+      namespace: elsewhere
+    ");
+}
+
+#[test]
+fn a_lookup_that_is_forbidden_is_not_taken_as_absent() {
+    let sandbox = Sandbox::in_namespace().with_stack(PROVIDER);
+    let output = sandbox.keelson("plan --as $NAME").code(1);
+    assert!(output.stderr.contains("cannot tell what `lookups.issuer` is"), "{output}");
+}
