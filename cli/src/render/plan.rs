@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anstyle::Style;
 use keelson_engine::{
     manifest::to_yaml,
@@ -60,25 +62,41 @@ pub(super) fn tally(actions: impl Iterator<Item = Action>) -> std::collections::
 
 pub(crate) fn text(plan: &Plan, detail: Detail) -> String {
     let mut page = Page::default();
-    for change in plan.changes() {
-        page.change(change, detail);
-        if let Some(manifest) = plan.manifest(&change.id).filter(|_| detail == Detail::WholeObjects) {
-            page.line(6, DIM, to_yaml(&manifest).trim_end());
+    let groups = by_component(plan.changes());
+    let has_components = groups.iter().any(|(component, _)| !component.is_empty());
+    for (component, changes) in groups {
+        if has_components {
+            page.gap();
+            page.line(0, BOLD, heading(component));
         }
+        changes.iter().for_each(|change| page.planned(plan, change, detail));
     }
-    for condition in plan.conditions() {
-        page.line(
-            0,
-            CYAN,
-            format!("  note    component {}: {}: {}", condition.component, condition.reason, condition.message),
-        );
-    }
-    for notice in plan.notices() {
-        page.line(0, DIM, format!("  note    {}: {}", notice.id, notice.text));
-    }
+    page.notes(plan);
     page.gap();
+    page.deferrals(plan);
     page.line(0, BOLD, summary(plan));
     page.0
+}
+
+/// The values of each key, with the keys in the order in which they first occur.
+fn grouped<'a, T>(items: impl Iterator<Item = (&'a str, T)>) -> Vec<(&'a str, Vec<T>)> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    for (key, item) in items {
+        let place = *places.entry(key).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[place].1.push(item);
+    }
+    groups
+}
+
+pub(super) fn by_component(changes: &[Change]) -> Vec<(&str, Vec<&Change>)> {
+    grouped(changes.iter().map(|change| (&*change.component, change)))
+}
+
+pub(super) fn heading(component: &str) -> String {
+    if component.is_empty() { "Outside any component:".into() } else { format!("Component {component}:") }
 }
 
 pub(crate) fn rollback(plan: &Plan) -> String {
@@ -95,10 +113,33 @@ pub(crate) fn rollback(plan: &Plan) -> String {
 }
 
 impl Page {
+    pub(super) fn planned(&mut self, plan: &Plan, change: &Change, detail: Detail) {
+        self.change(change, detail);
+        if let Some(manifest) = plan.manifest(&change.id).filter(|_| detail == Detail::WholeObjects) {
+            self.line(6, DIM, to_yaml(&manifest).trim_end());
+        }
+    }
+
+    pub(super) fn notes(&mut self, plan: &Plan) {
+        for it in plan.conditions() {
+            self.line(0, CYAN, format!("  note    component {}: {}: {}", it.component, it.reason, it.message));
+        }
+        for notice in plan.notices() {
+            self.line(0, DIM, format!("  note    {}: {}", notice.id, notice.text));
+        }
+    }
+
+    pub(super) fn deferrals(&mut self, plan: &Plan) {
+        let deferred = plan.changes().iter().filter(|change| change.check == Check::Deferred);
+        for (reason, changes) in grouped(deferred.filter_map(|change| Some((change.reason.as_deref()?, change)))) {
+            self.line(0, DIM, format!("{} deferred: {reason}", changes.len()));
+        }
+    }
+
     fn change(&mut self, change: &Change, detail: Detail) {
         let Wording { sign, verb, style, .. } = wording(change.action);
         let check = match (change.check, &change.reason) {
-            (Check::Deferred, Some(reason)) => format!("  (deferred: {reason})"),
+            (Check::Deferred, _) => "  (deferred)".into(),
             (Check::None, Some(reason)) => format!("  (unchecked: {reason})"),
             _ => String::new(),
         };
@@ -134,7 +175,7 @@ impl Page {
     }
 }
 
-fn summary(plan: &Plan) -> String {
+pub(super) fn summary(plan: &Plan) -> String {
     let counts = tally(plan.changes().iter().map(|change| change.action));
     let mut parts: Vec<_> =
         counts.iter().map(|(action, count)| format!("{count} to {}", wording(*action).verb)).collect();

@@ -62,10 +62,11 @@ fn a_crd_changes_together_with_its_objects() {
     ~ update  CustomResourceDefinition widgets.$NAME.test
         spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.colour.type: (absent) -> "string"
         spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.size.maximum: 1 -> (absent)
-    ~ update  Widget $NAME/old  (deferred: waits for CustomResourceDefinition widgets.$NAME.test)
+    ~ update  Widget $NAME/old  (deferred)
         spec.size: 1 -> 2
-    + create  Widget $NAME/new  (deferred: waits for CustomResourceDefinition widgets.$NAME.test)
+    + create  Widget $NAME/new  (deferred)
 
+    2 deferred: waits for CustomResourceDefinition widgets.$NAME.test
     Plan: 1 to create, 2 to update, 2 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
@@ -108,8 +109,9 @@ fn a_tenant_binds_a_role_that_is_new() {
     --- stdout
     + create  Role $NAME/reader
     + create  ServiceAccount $NAME/app
-    + create  RoleBinding $NAME/reader  (deferred: waits for Role $NAME/reader)
+    + create  RoleBinding $NAME/reader  (deferred)
 
+    1 deferred: waits for Role $NAME/reader
     Plan: 3 to create, 1 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
@@ -136,11 +138,13 @@ fn pods_and_token_secrets_wait_for_their_account_and_class() {
     exit code: 0
     --- stdout
     + create  ServiceAccount $NAME/app
-    + create  Pod $NAME/with-account  (deferred: waits for ServiceAccount $NAME/app)
+    + create  Pod $NAME/with-account  (deferred)
     + create  Secret $NAME/token
     + create  PriorityClass $NAME
-    + create  Pod $NAME/with-class  (deferred: waits for PriorityClass $NAME)
+    + create  Pod $NAME/with-class  (deferred)
 
+    1 deferred: waits for ServiceAccount $NAME/app
+    1 deferred: waits for PriorityClass $NAME
     Plan: 5 to create, 2 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)

@@ -14,18 +14,25 @@ fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     assert_snapshot!(shop("plan"), @r"
     exit code: 0
     --- stdout
+    Component base:
     + create  CustomResourceDefinition catalogs.shop.example.com
     + create  Namespace shop
-    + create  Catalog shop/chandlery  (deferred: waits for CustomResourceDefinition catalogs.shop.example.com)
-    + create  ServiceAccount shop/worker  (deferred: waits for Namespace shop)
-    + create  Role shop/read-catalogs  (deferred: waits for Namespace shop)
-    + create  RoleBinding shop/worker  (deferred: waits for Namespace shop)
-    + create  Secret shop/db  (deferred: waits for Namespace shop)
-    + create  Deployment shop/worker  (deferred: waits for Namespace shop)
-    + create  ConfigMap shop/web  (deferred: waits for Namespace shop)
-    + create  Deployment shop/web  (deferred: waits for Namespace shop)
-    + create  Service shop/web  (deferred: waits for Namespace shop)
+    + create  Catalog shop/chandlery  (deferred)
 
+    Component worker:
+    + create  ServiceAccount shop/worker  (deferred)
+    + create  Role shop/read-catalogs  (deferred)
+    + create  RoleBinding shop/worker  (deferred)
+    + create  Secret shop/db  (deferred)
+    + create  Deployment shop/worker  (deferred)
+
+    Component web:
+    + create  ConfigMap shop/web  (deferred)
+    + create  Deployment shop/web  (deferred)
+    + create  Service shop/web  (deferred)
+
+    1 deferred: waits for CustomResourceDefinition catalogs.shop.example.com
+    8 deferred: waits for Namespace shop
     Plan: 11 to create, 9 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
@@ -193,8 +200,9 @@ fn a_missing_namespace_is_created_on_request_and_then_belongs_to_the_stack() {
     --- stdout
     + create  Namespace $NAME
         blocked until --create-namespace: the stack has objects in it, but does not declare it
-    + create  ConfigMap $NAME/a  (deferred: waits for Namespace $NAME)
+    + create  ConfigMap $NAME/a  (deferred)
 
+    1 deferred: waits for Namespace $NAME
     Plan: 2 to create, 1 deferred, 1 blocked.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)

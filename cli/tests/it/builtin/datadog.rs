@@ -154,6 +154,7 @@ fn it_installs_keeps_its_token_undoes_a_hand_edit_and_is_destroyed() {
     assert_snapshot!(datadog(&sandbox, "plan --set eventCollection=false"), @r#"
     exit code: 0
     --- stdout
+    Component cluster-agent:
     ~ update  Deployment $NAME/$NAME-cluster-agent
         spec.template.spec.containers[name=cluster-agent].env[name=DD_SITE].value: "example.test" -> "datadoghq.com"  (set by kubectl-set)
         spec.template.spec.containers[name=cluster-agent].env[name=DD_COLLECT_KUBERNETES_EVENTS]: {"name":"DD_COLLECT_KUBERNETES_EVENTS","value":"true"} -> (absent)
@@ -193,6 +194,7 @@ fn overrides_beat_settings_and_disabling_beats_the_features() {
     assert_snapshot!(datadog(&sandbox, "plan --values off.yaml"), @r"
     exit code: 0
     --- stdout
+    Component cluster-agent:
     - delete  ConfigMap $NAME/$NAME-install-info
     - delete  ConfigMap $NAME/$NAME-kube-state-metrics-core-config
     - delete  ConfigMap $NAME/$NAME-orchestrator-explorer-config

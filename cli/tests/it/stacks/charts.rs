@@ -37,13 +37,17 @@ fn a_chart_brings_its_crds_and_runs_hooks_only_when_its_component_changes() {
     assert_snapshot!(run("plan"), @r"
     exit code: 0
     --- stdout
+    Component app:
     + create  Job $NAME/migrate
         note: install hook
     + create  CustomResourceDefinition widgets.$NAME.test
     + create  ConfigMap $NAME/app
-    + create  Widget $NAME/w  (deferred: waits for CustomResourceDefinition widgets.$NAME.test)
+    + create  Widget $NAME/w  (deferred)
+
+    Component other:
     + create  ConfigMap $NAME/other
 
+    1 deferred: waits for CustomResourceDefinition widgets.$NAME.test
     Plan: 5 to create, 1 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
@@ -63,6 +67,7 @@ fn a_chart_brings_its_crds_and_runs_hooks_only_when_its_component_changes() {
     );
     let upgrade = run("apply --yes --set note=b --set size=large");
     assert_snapshot!(upgrade.normalize(&upgrade.stdout), @r#"
+    Component app:
     ! replace Job $NAME/migrate
         note: upgrade hook
         note: the last run's object is deleted first

@@ -84,6 +84,7 @@ fn an_override_wins_over_a_feature_that_requires_a_component() {
     assert_snapshot!(sandbox.keelson("plan --values v.yaml"), @r"
     exit code: 0
     --- stdout
+    Component agent:
     - delete  ServiceAccount $NAME/agent
     - delete  ClusterRole $NAME
     - delete  ClusterRoleBinding $NAME
@@ -109,6 +110,7 @@ fn a_skipped_component_is_left_alone_and_stays_in_the_state() {
     assert_snapshot!(sandbox.keelson("plan --set level=b --set tracing=false"), @r#"
     exit code: 0
     --- stdout
+    Component app:
     ~ update  ConfigMap $NAME/app
         data.level: "a" -> "b"
 
@@ -136,6 +138,7 @@ fn a_foreign_provider_is_left_alone_and_satisfies_its_dependents() {
     sandbox.kubectl_on("create", &[&config_map("issuer", "{by: them}")]);
     let applied = sandbox.keelson("apply --yes").success();
     assert_snapshot!(applied.normalize(&applied.stdout), @r"
+    Component app:
     + create  ConfigMap $NAME/app
       note    component provider: Present: someone else has installed it, so it is left alone
 
@@ -218,6 +221,7 @@ components:
     assert_snapshot!(sandbox.run(sandbox.command("plan --set level=b").env("KEELSON_INPUT_TOKEN", "second")), @r#"
     exit code: 0
     --- stdout
+    Component app:
     ~ update  ConfigMap $NAME/c
         data.level: "a" -> "b"
     ~ update  Secret $NAME/s

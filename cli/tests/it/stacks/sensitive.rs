@@ -202,6 +202,7 @@ fn a_generated_input_is_made_once_and_again_only_with_consent() {
     assert_snapshot!(sandbox.keelson("apply --yes"), @r"
     exit code: 1
     --- stdout
+    Component app:
     + create  Secret $NAME/db
         blocked until --allow-replace: the generated value that it held is lost, and a new one would take its place
     ~ update  Secret $NAME/dsn
