@@ -7,7 +7,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 
-use crate::error::CommandError;
+use crate::{error::CommandError, render::escape};
 
 pub(crate) const RED: Style = AnsiColor::Red.on_default();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
@@ -35,7 +35,7 @@ impl Ui {
     }
 
     pub(crate) fn json(&self, value: &impl serde::Serialize) -> Result<(), CommandError> {
-        self.data(&(serde_json::to_string_pretty(value).map_err(CommandError::new)? + "\n"))
+        self.data(&(escape::json(&serde_json::to_string_pretty(value).map_err(CommandError::new)?) + "\n"))
     }
 
     pub(crate) fn can_ask(&self) -> bool {
@@ -86,14 +86,10 @@ fn print(mut stdout: impl Write, text: &str) -> Result<(), CommandError> {
     }
 }
 
-/// Text from a manifest or a cluster must not steer the terminal.
+/// Text from a manifest or a cluster must not steer the terminal or a CI runner.
 pub(crate) fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c.is_control() && !matches!(c, '\n' | '\t') {
-            true => safe.extend(c.escape_default()),
-            false => safe.push(c),
-        }
-    }
-    safe
+    escape::neutralised(
+        text,
+        |c| if c.is_control() { c.escape_default().collect() } else { c.escape_unicode().collect() },
+    )
 }

@@ -9,8 +9,8 @@ use keelson_engine::{
 };
 
 use super::{
-    Exit, Format,
-    plan::{OutputArgs, missing_rights, objections},
+    Exit,
+    plan::{Format, OutputArgs, missing_rights, objections},
     saved,
 };
 use crate::{
@@ -128,6 +128,9 @@ impl RunArgs {
         let (plan, report) = applied?;
         match self.output.format {
             Format::Text => ui.result(&render::apply::text(&report))?,
+            Format::Markdown => {
+                ui.data(&render::markdown::applied(&plan, self.output.detail(), &render::apply::text(&report)))?
+            }
             Format::Json => {
                 let mut json = render::plan::json(&plan, self.output.detail());
                 json["result"] = render::apply::json(&report);
@@ -161,7 +164,7 @@ impl RunArgs {
         ui: &Ui,
     ) -> Result<Plan, CommandError> {
         let asks = !self.yes && !plan.changes().is_empty();
-        // With JSON, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
+        // With JSON or Markdown, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
         if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
             self.output.show(&plan, ui)?;
         } else {
@@ -178,7 +181,7 @@ impl RunArgs {
         if on_failure == OnFailure::RollBack && !plan.changes().is_empty() {
             match self.output.format {
                 Format::Text => ui.result(&render::plan::rollback(&plan))?,
-                Format::Json => ui.progress(render::plan::rollback(&plan).trim_end()),
+                Format::Json | Format::Markdown => ui.progress(render::plan::rollback(&plan).trim_end()),
             }
         }
         if asks && !ui.can_ask() {

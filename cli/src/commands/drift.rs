@@ -1,7 +1,7 @@
-use clap::Args;
+use clap::{Args, ValueEnum};
 use keelson_engine::drift::{self, DriftOptions, DriftStatus};
 
-use super::{Exit, Format};
+use super::Exit;
 use crate::{
     args::{Need, SessionArgs, TargetArgs},
     error::CommandError,
@@ -25,6 +25,15 @@ pub(crate) struct DriftArgs {
     session: SessionArgs,
 }
 
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Junit,
+}
+
 pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let target = args.target.open(Need::NameAndAnyObjects).await?;
     let session = args.session.open(&target, ui).await?;
@@ -35,6 +44,8 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
     match args.format {
         Format::Text => ui.result(&render::drift::text(&report))?,
         Format::Json => ui.json(&render::drift::json(&report))?,
+        Format::Markdown => ui.data(&render::markdown::drift(&report))?,
+        Format::Junit => ui.data(&render::junit::drift(&report))?,
     }
     match report.count(DriftStatus::Unknown) {
         unknown if unknown < report.drift.len() => Ok(Exit::Differences),

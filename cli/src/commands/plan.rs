@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use keelson_engine::plan::{self, Plan, PlanOptions, Validation};
 
-use super::{Exit, Format, saved};
+use super::{Exit, saved};
 use crate::{
     args::{ConsentArgs, Need, SessionArgs, TargetArgs, flag_for},
     error::CommandError,
-    render::{self, counted, plan::Detail},
+    render::{self, counted, markdown::Diagram, plan::Detail},
     ui::Ui,
 };
 
@@ -28,6 +28,10 @@ pub(crate) struct PlanArgs {
     /// Dry-run every object, also those that have not changed since the last apply
     #[arg(long)]
     full: bool,
+
+    /// With -o markdown, add a Mermaid graph of the changes
+    #[arg(long)]
+    diagram: bool,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -50,21 +54,37 @@ pub(super) struct OutputArgs {
     verbose: bool,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
 impl OutputArgs {
     pub(super) fn detail(&self) -> Detail {
         if self.verbose { Detail::WholeObjects } else { Detail::Changes }
     }
 
     pub(super) fn show(&self, plan: &Plan, ui: &Ui) -> Result<(), CommandError> {
+        self.show_with(plan, Diagram::Omitted, ui)
+    }
+
+    fn show_with(&self, plan: &Plan, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {
         plan.warnings().iter().for_each(|warning| ui.warn(warning));
         match self.format {
             Format::Text => ui.result(&render::plan::text(plan, self.detail())),
             Format::Json => ui.json(&render::plan::json(plan, self.detail())),
+            Format::Markdown => ui.data(&render::markdown::plan(plan, self.detail(), diagram)),
         }
     }
 }
 
 pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
+    if args.diagram && args.output.format != Format::Markdown {
+        return Err(CommandError::new("only Markdown output can hold a diagram").hint("pass -o markdown"));
+    }
     let target = args.target.open(Need::NameAndObjects).await?;
     let session = args.session.open(&target, ui).await?;
     let recordable = args.target.recordable(&target);
@@ -77,7 +97,7 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
         _ => Validation::Changes,
     };
     let plan = plan::plan(&session.cluster, desired, &session.store, &options).await?;
-    args.output.show(&plan, ui)?;
+    args.output.show_with(&plan, if args.diagram { Diagram::Shown } else { Diagram::Omitted }, ui)?;
     missing_rights(&plan).iter().for_each(|rights| ui.warn(rights));
     if !plan.is_sound() {
         return Err(objections(&plan));

@@ -1,5 +1,5 @@
 use anstyle::Style;
-use keelson_engine::drift::{DriftReport, DriftStatus, FieldDrift};
+use keelson_engine::drift::{Drift, DriftReport, DriftStatus, FieldDrift};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,29 +11,39 @@ use crate::ui::{BOLD, CYAN, DIM, RED, YELLOW};
 
 pub(crate) fn text(report: &DriftReport) -> String {
     let mut page = Page::default();
-    for drift in &report.drift {
-        match drift.status {
-            DriftStatus::Modified => page.line(0, YELLOW, format!("~ modified {}", drift.id)),
-            DriftStatus::Deleted => page.line(0, RED, format!("- deleted  {}", drift.id)),
-            _ => {
-                page.line(0, CYAN, format!("? unknown  {}: {}", drift.id, drift.reason.as_deref().unwrap_or_default()))
-            }
-        }
-        drift.fields.iter().for_each(|field| page.drifted(field));
-    }
+    report.drift.iter().for_each(|drift| page.drift(drift));
     page.gap();
     page.line(0, BOLD, summary(report));
-    if !report.has_state {
-        page.line(0, DIM, "There is no state, so the cluster was compared with the files.");
-    }
-    if let [first, rest @ ..] = &report.unapplied[..] {
-        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        page.line(0, DIM, format!("The files have edits that are not applied yet, which is no drift: {first}{more}."));
-    }
+    page.caveats(report);
     page.0
 }
 
 impl Page {
+    pub(super) fn drift(&mut self, drift: &Drift) {
+        match drift.status {
+            DriftStatus::Modified => self.line(0, YELLOW, format!("~ modified {}", drift.id)),
+            DriftStatus::Deleted => self.line(0, RED, format!("- deleted  {}", drift.id)),
+            _ => {
+                self.line(0, CYAN, format!("? unknown  {}: {}", drift.id, drift.reason.as_deref().unwrap_or_default()))
+            }
+        }
+        drift.fields.iter().for_each(|field| self.drifted(field));
+    }
+
+    pub(super) fn caveats(&mut self, report: &DriftReport) {
+        if !report.has_state {
+            self.line(0, DIM, "There is no state, so the cluster was compared with the files.");
+        }
+        if let [first, rest @ ..] = &report.unapplied[..] {
+            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            self.line(
+                0,
+                DIM,
+                format!("The files have edits that are not applied yet, which is no drift: {first}{more}."),
+            );
+        }
+    }
+
     fn drifted(&mut self, field: &FieldDrift) {
         let (path, expected, actual) = (&field.path, field.expected.as_ref(), field.actual.as_ref());
         let by = match (&field.manager, &field.time) {
@@ -50,7 +60,7 @@ impl Page {
     }
 }
 
-fn summary(report: &DriftReport) -> String {
+pub(super) fn summary(report: &DriftReport) -> String {
     let counts = [
         (report.count(DriftStatus::Modified), "modified"),
         (report.count(DriftStatus::Deleted), "deleted"),

@@ -1,7 +1,10 @@
-//! The engine's results as text and JSON.
+//! The engine's results as text, JSON, Markdown and JUnit.
 
 pub(crate) mod apply;
 pub(crate) mod drift;
+pub(crate) mod escape;
+pub(crate) mod junit;
+pub(crate) mod markdown;
 pub(crate) mod plan;
 pub(crate) mod status;
 mod value;
@@ -20,6 +23,17 @@ const FORMAT_VERSION: u32 = 1;
 struct Page(String);
 
 impl Page {
+    fn of(write: impl FnOnce(&mut Self)) -> Self {
+        let mut page = Self::default();
+        write(&mut page);
+        page
+    }
+
+    /// Without its colours.
+    fn plain(&self) -> String {
+        anstream::adapter::strip_str(&self.0).to_string()
+    }
+
     fn line(&mut self, indent: usize, style: Style, text: impl Display) {
         for line in printable(&text.to_string()).split('\n') {
             self.0 += &format!("{:indent$}{style}{line}{style:#}\n", "");

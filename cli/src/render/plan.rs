@@ -153,6 +153,10 @@ impl Page {
         shown.iter().for_each(|(_, field)| self.field(field, most_lines));
         self.left_out(4, change.fields.len() - shown.len(), "more field");
         change.notes.iter().for_each(|note| self.line(4, DIM, format!("note: {note}")));
+        self.blockers(change);
+    }
+
+    pub(super) fn blockers(&mut self, change: &Change) {
         for blocker in &change.blocked {
             self.line(4, RED, format!("blocked until {}: {}", flag_for(&blocker.needs), blocker.reason));
         }

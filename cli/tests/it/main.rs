@@ -20,6 +20,7 @@ mod ownership;
 mod read_only;
 mod readiness;
 mod replacement;
+mod reports;
 mod rights;
 mod rollback;
 mod saved_plans;

@@ -5,6 +5,7 @@ mod change;
 mod create;
 mod decide;
 mod deferral;
+mod edges;
 mod explain;
 mod guard;
 mod hooks;

@@ -1,0 +1,95 @@
+//! Plans and reports as a comment on a pull request.
+
+mod comment;
+mod diagram;
+
+use anstyle::Style;
+use comment::{Comment, LIMIT, SHARE};
+use keelson_engine::{
+    drift::DriftReport,
+    plan::{Action, Change, Plan},
+};
+
+use super::{
+    Page, counted, drift,
+    escape::code,
+    plan::{Detail, by_component, summary, wording},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Diagram {
+    Shown,
+    Omitted,
+}
+
+pub(crate) fn plan(plan: &Plan, detail: Detail, diagram: Diagram) -> String {
+    plan_within(LIMIT, plan, detail, diagram)
+}
+
+/// The plan, and then `result`, which is the text of its apply's report.
+pub(crate) fn applied(plan: &Plan, detail: Detail, result: &str) -> String {
+    let mut comment = Comment::within(SHARE);
+    comment.section("Result", &Page(result.into()));
+    let result = comment.finish();
+    let text = plan_within(LIMIT - result.len() - 1, plan, detail, Diagram::Omitted) + "\n" + &result;
+    format!("{}\n", text.trim_end())
+}
+
+pub(crate) fn drift(report: &DriftReport) -> String {
+    let mut comment = Comment::within(LIMIT);
+    comment.paragraph(&format!("### Drift check of {}", code(&report.stack)));
+    comment.paragraph(&format!("**{}**", drift::summary(report)));
+    comment.section("Notes", &Page::of(|page| page.caveats(report)));
+    let objects = Page::of(|page| report.drift.iter().for_each(|it| page.drift(it)));
+    comment.fenced("", &objects.plain(), "", LIMIT);
+    comment.finish()
+}
+
+fn plan_within(limit: usize, plan: &Plan, detail: Detail, diagram: Diagram) -> String {
+    let mut comment = Comment::within(limit);
+    comment.paragraph(&format!("### Stack {}", code(plan.stack())));
+    comment.paragraph(&format!("**{}**", summary(plan)));
+    comment.section("Destructive", &Page::of(|page| plan.changes().iter().for_each(|it| page.destructive(it))));
+    comment.section("Blocked", &Page::of(|page| plan.changes().iter().for_each(|it| page.blocked(it))));
+    comment.section("Errors", &listing(plan.errors()));
+    comment.section("Warnings", &listing(plan.warnings()));
+    if diagram == Diagram::Shown && !plan.changes().is_empty() {
+        comment.paragraph(diagram::diagram(plan).as_deref().unwrap_or("There are too many changes for a diagram."));
+    }
+    for (component, changes) in by_component(plan.changes()) {
+        let of = if component.is_empty() { String::new() } else { format!(" in {}", code(component)) };
+        let page = Page::of(|page| changes.iter().for_each(|change| page.planned(plan, change, detail)));
+        comment.folded(&format!("{}{of}", counted(changes.len(), "change")), &page);
+    }
+    let notes = Page::of(|page| {
+        page.deferrals(plan);
+        page.notes(plan);
+    });
+    comment.folded("Notes", &notes);
+    comment.folded("Rights that the planning user lacks for an apply", &listing(plan.missing_rights()));
+    comment.finish()
+}
+
+fn listing(items: impl IntoIterator<Item: std::fmt::Display>) -> Page {
+    Page::of(|page| items.into_iter().for_each(|item| page.line(0, Style::new(), item)))
+}
+
+impl Page {
+    fn destructive(&mut self, change: &Change) {
+        if matches!(change.action, Action::Delete | Action::Replace) {
+            self.title(change);
+        }
+    }
+
+    fn blocked(&mut self, change: &Change) {
+        if !change.blocked.is_empty() {
+            self.title(change);
+            self.blockers(change);
+        }
+    }
+
+    fn title(&mut self, change: &Change) {
+        let words = wording(change.action);
+        self.line(0, words.style, format!("{} {:7} {}", words.sign, words.verb, change.id));
+    }
+}
