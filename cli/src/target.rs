@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use keelson_engine::stack::{CompileOptions, Desired, MissingSecrets, Stack};
+use keelson_engine::{
+    cluster::Cluster,
+    stack::{CompileOptions, Desired, InputType, MissingSecrets, Stack},
+    state::Store,
+};
 
 use crate::{
     args::{Place, Session},
@@ -20,6 +24,17 @@ pub(crate) enum Content {
     Manifests(Desired),
     Stack(Stack, Box<CompileOptions>),
 }
+
+/// The sensitive inputs that get a made-up value unless they are given.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum StandIns {
+    None,
+    Required,
+    All,
+}
+
+/// Valid as hexadecimal and as Base64.
+const STAND_IN: &str = "0123456789abcdef0123456789abcdef";
 
 impl Content {
     pub(crate) fn in_namespace(self, namespace: Option<&str>) -> Result<Self, CommandError> {
@@ -69,6 +84,31 @@ impl Target {
             (Content::Stack(stack, options), None) => stack.compile_offline(&options).await?,
         };
         Ok(desired.with_hand_tools(&hand_tools))
+    }
+
+    /// Compiles it for a throwaway cluster: with no environment, and without writing the lock file.
+    pub(crate) async fn rehearsed(
+        &self,
+        cluster: &Cluster,
+        store: &Store,
+        stand_ins: StandIns,
+    ) -> Result<Desired, CommandError> {
+        let desired = match &self.content {
+            Content::Manifests(desired) => desired.clone(),
+            Content::Stack(stack, options) => {
+                let mut options = options.clone();
+                options.fetch.read_only_lock = true;
+                let open = stack.inputs().filter(|(_, input)| {
+                    let is_wanted =
+                        stand_ins == StandIns::All || (stand_ins == StandIns::Required && input.is_required());
+                    let has_value = input.default.is_some() || input.is_generated();
+                    is_wanted && !has_value && input.sensitive && input.r#type == InputType::String
+                });
+                options.defaults.extend(open.map(|(name, _)| (name.into(), STAND_IN.into())));
+                stack.compile(&options, cluster, store).await?
+            }
+        };
+        Ok(desired.with_hand_tools(&self.hand_tools))
     }
 
     /// For commands that go by the state, and so can do without secrets and, if need be, without the objects.

@@ -124,6 +124,22 @@ impl TargetArgs {
         Ok(Desired::from_manifests(stack, &sources)?)
     }
 
+    /// The same stack with the same flags, read from `path`.
+    pub(crate) fn earlier(&self, path: &Path, stack: &str) -> Self {
+        let mut earlier = Self { target: None, flags: self.flags.clone() };
+        let flags = &mut earlier.flags;
+        flags.stack = Some(stack.into());
+        let is_stack = path.to_string_lossy().starts_with(builtin::PREFIX)
+            || path.ends_with(Stack::FILE_NAME)
+            || path.join(Stack::FILE_NAME).exists();
+        match (std::mem::take(&mut flags.files).is_empty(), flags.kustomize.take()) {
+            (_, Some(_)) if !is_stack && path.is_dir() => flags.kustomize = Some(path.into()),
+            (false, _) | (_, Some(_)) if !is_stack => flags.files.push(path.into()),
+            _ => earlier.target = Some(path.into()),
+        }
+        earlier
+    }
+
     /// Without what a plan file must not hold.
     pub(crate) fn recordable(&self, opened: &Target) -> Self {
         let mut recorded = self.clone();

@@ -23,6 +23,10 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct ApplyArgs {
+    /// Limit the run to a component or an object, and what that needs; may be repeated
+    #[arg(long = "target", value_name = "COMPONENT|KIND/NAME")]
+    only: Vec<String>,
+
     /// Wait only for what other changes depend on
     #[arg(long)]
     no_wait: bool,
@@ -78,6 +82,9 @@ pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandErr
     let is_plan =
         |path: &std::path::PathBuf| saved::is_plan_file(path) || (path.exists() && !path.is_file() && !path.is_dir());
     if let Some(path) = args.run.target.target.clone().filter(is_plan) {
+        if !args.only.is_empty() {
+            return Err(CommandError::new("a saved plan is applied whole").hint("pass --target to `keelson plan`"));
+        }
         let saved = saved::read(&path, &mut args.run.target, &mut args.run.session)?;
         let named = Target::new(Content::Manifests(Desired::named(saved.stack())?), &[]);
         let session = args.run.session.open(&named, ui).await?;
@@ -86,6 +93,7 @@ pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandErr
     let target = args.run.target.open(Need::NameAndObjects).await?;
     let session = args.run.session.open(&target, ui).await?;
     let mut planning = args.run.plan_options();
+    planning.targets.clone_from(&args.only);
     planning.validation = match (args.no_validate, args.full) {
         (true, _) => Validation::Updates,
         (_, true) => Validation::Everything,

@@ -96,7 +96,11 @@ pub(crate) async fn ensure_up(ui: &Ui) -> Result<PathBuf, CommandError> {
 }
 
 async fn up(options: &UpOptions, ui: &Ui) -> Result<PathBuf, CommandError> {
-    let cluster = LocalCluster::from_env()?;
+    start(&LocalCluster::from_env()?, options, ui).await
+}
+
+/// Returns the path of its kubeconfig.
+pub(super) async fn start(cluster: &LocalCluster, options: &UpOptions, ui: &Ui) -> Result<PathBuf, CommandError> {
     let supervisor = SupervisorCommand { program: env::current_exe()?, args: vec!["local".into(), "serve".into()] };
     cluster.up(options, &supervisor, &reporter(ui)).await?;
     Ok(cluster.kubeconfig())

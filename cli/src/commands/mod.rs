@@ -6,8 +6,10 @@ mod destroy;
 mod drift;
 mod env;
 mod export;
+mod graph;
 pub(crate) mod local;
 mod plan;
+mod rehearse;
 mod saved;
 mod stacks;
 mod state;
@@ -34,6 +36,10 @@ pub(crate) enum Command {
     Status(status::StatusArgs),
     /// Print the stack's objects in the order of an apply
     Export(export::ExportArgs),
+    /// Show what waits for what, and why
+    Graph(graph::GraphArgs),
+    /// Apply and destroy the stack on a throwaway local cluster
+    Rehearse(rehearse::RehearseArgs),
     /// Check the files without a cluster
     Validate(validate::ValidateArgs),
     /// List the built-in stacks, or the inputs of one
@@ -56,6 +62,8 @@ impl Command {
             Self::Drift(args) => signals::reading(ui, drift::run(args, ui)).await,
             Self::Destroy(args) => destroy::run(args, ui).await,
             Self::Export(args) => signals::reading(ui, export::run(&args, ui)).await,
+            Self::Graph(args) => signals::reading(ui, graph::run(&args, ui)).await,
+            Self::Rehearse(args) => rehearse::run(args, ui).await,
             Self::Status(args) => signals::reading(ui, status::run(args, ui)).await,
             Self::Stacks(args) => stacks::run(&args, ui),
             Self::Validate(args) => signals::reading(ui, validate::run(&args, ui)).await,

@@ -17,6 +17,10 @@ pub(crate) struct PlanArgs {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 
+    /// Limit the run to a component or an object, and what that needs; may be repeated
+    #[arg(long = "target", value_name = "COMPONENT|KIND/NAME")]
+    only: Vec<String>,
+
     /// Exit with 2 if there are changes
     #[arg(long)]
     detailed_exitcode: bool,
@@ -91,6 +95,7 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let desired = target.desired(Some(&session)).await?;
     let mut options = PlanOptions::default();
     options.consent = args.consent.consent();
+    options.targets.clone_from(&args.only);
     options.validation = match (args.read_only, args.full) {
         (true, _) => Validation::ReadOnly,
         (_, true) => Validation::Everything,

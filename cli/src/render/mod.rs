@@ -5,6 +5,7 @@ pub(crate) mod drift;
 pub(crate) mod escape;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+pub(crate) mod graph;
 pub(crate) mod plan;
 pub(crate) mod status;
 mod value;

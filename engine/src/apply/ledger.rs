@@ -56,7 +56,9 @@ impl<'a> Ledger<'a> {
             let component = subject.object.component.clone();
             state.entries.extend(entry.map(|entry| (id.clone(), Entry { order, component, ..entry })));
         }
-        state.conditions = plan.conditions().to_vec();
+        if !plan.options.partial {
+            state.conditions = plan.conditions().to_vec();
+        }
         let changed = plan.changes().iter().map(|change| &change.component).filter(|name| !name.is_empty());
         state.applied.extend(changed.map(|name| (name.clone(), crate::state::now())));
         let dirty = state.entries != plan.state.entries

@@ -129,6 +129,11 @@ impl LocalCluster {
         Ok(Self { folder: Folder(folder) })
     }
 
+    /// The one in `folder`, which has to be an absolute path.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder: Folder(folder) }
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder.0
     }

@@ -19,6 +19,7 @@ mod rights;
 mod saved;
 mod scale_down;
 mod step;
+mod targets;
 mod update;
 
 use std::collections::BTreeSet;

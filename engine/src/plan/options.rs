@@ -9,6 +9,10 @@ use crate::manifest::{ObjectId, ObjectSelector};
 pub struct PlanOptions {
     pub consent: Consent,
     pub validation: Validation,
+    /// Components, and objects as `KIND/NAME`. If there are any, the plan is limited to them and what they need.
+    pub targets: Vec<String>,
+    /// Whether it was made for targets. A plan that is resumed knows only this of them.
+    pub(crate) partial: bool,
     /// Every other object is left alone.
     pub(crate) only: Option<BTreeSet<ObjectId>>,
     /// For taking back what was created a moment ago.
@@ -16,6 +20,11 @@ pub struct PlanOptions {
 }
 
 impl PlanOptions {
+    /// Whether an earlier plan has settled which hooks run.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.only.is_some() && self.targets.is_empty()
+    }
+
     pub(crate) fn includes(&self, id: &ObjectId) -> bool {
         self.only.as_ref().is_none_or(|only| only.contains(id))
     }

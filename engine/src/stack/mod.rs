@@ -9,6 +9,8 @@ mod expr;
 mod facts;
 mod file;
 mod inputs;
+mod outline;
+mod rehearsal;
 mod resolved;
 mod sources;
 
@@ -21,6 +23,8 @@ pub use export::{Export, Secrets};
 pub(crate) use facts::{Facts, Search};
 pub use file::{Input, InputType, Stack};
 pub use inputs::{Assignment, MissingSecrets};
+pub use outline::{Outline, OutlineEdge, OutlineNode};
+pub(crate) use outline::{unknown_component, unknown_object};
 pub(crate) use resolved::{Resolved, Subject, scale_target};
 pub(crate) use sources::Capabilities;
 pub use sources::{FetchOptions, Mirror};

@@ -10,7 +10,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::try_join_all;
 
-use super::{Plan, PlanOptions, Step, removal::Removals};
+use super::{Plan, PlanOptions, Step, removal::Removals, targets};
 use crate::{
     Error,
     cluster::{Cluster, Discovery, Resource},
@@ -95,6 +95,15 @@ impl Planner<'_> {
     ) -> Result<Plan, Error> {
         let graph =
             Graph::build(resolved.objects(), &resolved.policies, &resolved.desired.components, &mut diagnostics);
+        let mut options = options.clone();
+        if !options.targets.is_empty() {
+            options.only = Some(targets::reach(&options.targets, &resolved, &graph, &state, &mut diagnostics));
+            options.partial = true;
+        }
+        let options = &options;
+        if options.partial {
+            diagnostics.warn(Diagnostic::new("this plan is partial: it covers only its targets and what they need"));
+        }
         if !diagnostics.errors.is_empty() {
             return Err(diagnostics.into());
         }

@@ -40,6 +40,8 @@ pub struct SavedPlan {
     consent: Consent,
     #[serde(default)]
     destroys: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
     changes: Vec<Change>,
     expectations: Vec<Expectation>,
     /// Objects that do not change, but have to be recorded or awaited.
@@ -81,6 +83,7 @@ impl Plan {
             state: self.state.version(),
             consent: self.options.consent.clone(),
             destroys: self.destroyed.is_some(),
+            partial: self.options.partial,
             changes: self.changes.clone(),
             expectations: Expectation::all(self)?,
             seal: Seal::over(objects.iter().filter(|object| in_play.contains(&object.id)))?,
@@ -162,7 +165,8 @@ impl SavedPlan {
         if let Some(seal) = &self.seal {
             seal.restore(&mut desired, &only, sources).map_err(Error::Stale)?;
         }
-        let options = PlanOptions { consent: self.consent, only: Some(only), ..PlanOptions::default() };
+        let options =
+            PlanOptions { consent: self.consent, partial: self.partial, only: Some(only), ..PlanOptions::default() };
         let fresh = match self.destroys {
             true => plan_destroy(cluster, desired, store, &options).await?,
             false => plan(cluster, desired, store, &options).await?,

@@ -36,6 +36,8 @@ pub struct FetchOptions {
     pub offline: bool,
     /// Accept and record content that differs from the lock.
     pub update_lock: bool,
+    /// Check against the lock file, but never write it.
+    pub read_only_lock: bool,
     /// How often a download is tried; 5 by default.
     pub attempts: Option<u32>,
 }
@@ -86,7 +88,7 @@ impl Fetcher {
 
     /// Records what is new. The entries that this run did not use stay.
     pub(crate) fn save_lock(&self) -> Result<(), Diagnostic> {
-        let Some(path) = &self.lock_file else { return Ok(()) };
+        let Some(path) = self.lock_file.as_ref().filter(|_| !self.options.read_only_lock) else { return Ok(()) };
         let mut seen = Pins::new();
         for (url, content) in &self.fetched {
             if let Ok(content) = content {

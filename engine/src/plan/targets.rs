@@ -1,0 +1,67 @@
+//! From the components and objects that a user has named to everything that a partial run works on.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    graph::Graph,
+    manifest::{Diagnostic, Diagnostics, ObjectId, ObjectSelector},
+    stack::{Resolved, unknown_component, unknown_object},
+    state::State,
+};
+
+/// The targets, what they wait for, and those of them that have left the files.
+pub(super) fn reach(
+    targets: &[String],
+    resolved: &Resolved,
+    graph: &Graph,
+    state: &State,
+    diagnostics: &mut Diagnostics,
+) -> BTreeSet<ObjectId> {
+    let declared = resolved.objects().iter().map(|object| (&object.id, &*object.component));
+    let departed = state.entries.iter().filter(|(id, _)| resolved.node(id).is_none());
+    let known: Vec<_> = declared.chain(departed.map(|(id, entry)| (id, &*entry.component))).collect();
+    let mut chosen = BTreeSet::new();
+    for target in targets {
+        match named(target, &known, resolved) {
+            Ok(ids) => chosen.extend(ids),
+            Err(error) => diagnostics.error(error),
+        }
+    }
+
+    let mut pending: Vec<_> = chosen.iter().filter_map(|id| resolved.node(id)).collect();
+    let mut seen: BTreeSet<_> = pending.iter().copied().collect();
+    while let Some(node) = pending.pop() {
+        chosen.extend(resolved.objects().get(node).map(|object| object.id.clone()));
+        pending.extend(graph.dependencies(node).map(|(next, _)| next).filter(|next| seen.insert(*next)));
+    }
+
+    // A container would be forgotten for the sake of objects that the next whole run deletes.
+    let later = state.entries.iter().filter(|(id, _)| resolved.node(id).is_none() && !chosen.contains(id));
+    let containers = later.flat_map(|(id, entry)| {
+        [ObjectId::of_namespace(&id.namespace), ObjectId::of_definition(&entry.resource, &id.group)]
+    });
+    for id in containers.filter(|id| resolved.node(id).is_none()).collect::<Vec<_>>() {
+        if chosen.remove(&id) {
+            diagnostics.warn(Diagnostic::new(format!("{id} stays for now: it holds objects that are not targeted")));
+        }
+    }
+    chosen
+}
+
+fn named(target: &str, known: &[(&ObjectId, &str)], resolved: &Resolved) -> Result<Vec<ObjectId>, Diagnostic> {
+    if !target.contains('/') {
+        let declared = resolved.desired.components.keys().map(String::as_str);
+        let components: BTreeSet<_> =
+            declared.chain(known.iter().map(|(_, component)| *component)).filter(|name| !name.is_empty()).collect();
+        let members = known.iter().filter(|(_, component)| *component == target).map(|(id, _)| (*id).clone());
+        return components
+            .contains(target)
+            .then(|| members.collect())
+            .ok_or_else(|| unknown_component(target, &components));
+    }
+    let selector: ObjectSelector =
+        target.parse().map_err(|expected| Diagnostic::new(format!("`{target}` cannot be a target: {expected}")))?;
+    let ids = || known.iter().map(|(id, _)| *id);
+    let found: Vec<_> = ids().filter(|id| selector.covers(id)).cloned().collect();
+    if found.is_empty() { Err(unknown_object(target, ids())) } else { Ok(found) }
+}
