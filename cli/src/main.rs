@@ -5,18 +5,27 @@ mod builtin;
 mod commands;
 mod environment;
 mod error;
+mod help;
+mod live;
 mod render;
 mod signals;
+mod snippet;
 mod target;
 mod ui;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use commands::{Command, Exit};
 use error::CommandError;
 use ui::Ui;
+
+/// A plan is mostly the making and dropping of small JSON values.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Plan, apply and detect drift on Kubernetes.
 #[derive(Parser)]
@@ -24,10 +33,32 @@ use ui::Ui;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+
+    /// Log each request to stderr; twice, also when each one starts
+    #[arg(short = 'v', global = true, action = ArgAction::Count, help_heading = "Logging")]
+    log: u8,
+}
+
+fn command() -> clap::Command {
+    help::with_examples(Arguments::command())
+}
+
+/// Only keelson's own lines are let through: libraries log bodies and headers, which hold secrets.
+fn start_logging(verbosity: u8) {
+    let level = match verbosity {
+        0 => return,
+        1 => Level::DEBUG,
+        _ => Level::TRACE,
+    };
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = lines.with_timer(tracing_subscriber::fmt::time::uptime());
+    let subscriber = tracing_subscriber::registry().with(lines).with(Targets::new().with_target("keelson", level));
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
+    let arguments = match command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
         Ok(arguments) => arguments,
         // clap exits with 2 on a usage error, which here means "drift found".
         Err(error) => {
@@ -35,6 +66,7 @@ fn main() -> ExitCode {
             return if error.use_stderr() { Exit::Failure } else { Exit::Success }.into();
         }
     };
+    start_logging(arguments.log);
     let ui = Ui::new();
     let outcome = tokio::runtime::Runtime::new().map_err(CommandError::from).and_then(|runtime| {
         let outcome = runtime.block_on(arguments.command.run(&ui));

@@ -7,7 +7,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 
-use crate::{error::CommandError, render::escape};
+use crate::{error::CommandError, live, render::escape, snippet};
 
 pub(crate) const RED: Style = AnsiColor::Red.on_default();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
@@ -15,6 +15,9 @@ pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
+
+/// Each takes a read of its file.
+const MOST_SNIPPETS: usize = 50;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ui;
@@ -38,6 +41,12 @@ impl Ui {
         self.data(&(escape::json(&serde_json::to_string_pretty(value).map_err(CommandError::new)?) + "\n"))
     }
 
+    /// One line of an event stream.
+    pub(crate) fn event(&self, name: &str, mut fields: serde_json::Value) -> Result<(), CommandError> {
+        fields["event"] = name.into();
+        self.data(&(escape::json(&fields.to_string()) + "\n"))
+    }
+
     pub(crate) fn can_ask(&self) -> bool {
         io::stdin().is_terminal()
     }
@@ -58,7 +67,8 @@ impl Ui {
     }
 
     pub(crate) fn progress(&self, line: impl Display) {
-        let _ = writeln!(anstream::stderr(), "{line}");
+        // One write, since stderr has no buffer.
+        live::above(|| drop(anstream::stderr().write_all(format!("{line}\n").as_bytes())));
     }
 
     pub(crate) fn warn(&self, warning: impl Display) {
@@ -66,7 +76,12 @@ impl Ui {
     }
 
     pub(crate) fn error(&self, error: &CommandError) {
-        error.diagnostics.iter().for_each(|diagnostic| self.labelled(RED, "error", diagnostic));
+        for (nth, diagnostic) in error.diagnostics.iter().enumerate() {
+            let mut shown = diagnostic.clone();
+            let line = diagnostic.origin.as_ref().filter(|_| nth < MOST_SNIPPETS).and_then(snippet::of);
+            shown.message.extend(line.map(|line| format!("\n{line}")));
+            self.labelled(RED, "error", shown);
+        }
         error.messages.iter().for_each(|message| self.labelled(RED, "error", message));
         error.hints.iter().for_each(|hint| self.labelled(CYAN, "hint", hint));
     }

@@ -1,5 +1,25 @@
 //! The engine behind keelson: it compiles desired state into a graph of Kubernetes objects, diffs that against a
 //! cluster into a plan, and applies the plan in dependency order. It never prints.
+//!
+//! | Step | Start at |
+//! |---|---|
+//! | Say what should exist | [`stack::Desired::from_manifests`], or [`stack::Stack::open`] and [`stack::Stack::compile`] |
+//! | Reach a cluster and a state | [`cluster::Cluster::connect`], [`state::Store`] |
+//! | See what would change | [`plan::plan`], [`plan::plan_destroy`] |
+//! | Do it | [`state::Store::lock`], then [`apply::apply`] |
+//! | Do it later | [`plan::Plan::save`], [`plan::SavedPlan::resume`] |
+//! | See what has moved | [`drift::drift`], [`status::status`] |
+//!
+//! Everything that talks to a cluster needs a Tokio runtime. Options are made with `default()` and then set field by
+//! field, so that later releases can add to them. An [`Error`] means that a run could not start; what concerns single
+//! objects is in its plan or report. Nothing that is returned holds a sensitive value, except an export that asks for
+//! them. Requests are logged through `tracing`, without their bodies.
+//!
+//! This is `examples/apply.rs`:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/apply.rs")]
+//! ```
 
 pub mod apply;
 pub mod bootstrap;

@@ -7,6 +7,7 @@ use keelson_engine::{
     stack::Desired,
     state::Outcome,
 };
+use serde_json::json;
 
 use super::{
     Exit,
@@ -16,6 +17,7 @@ use super::{
 use crate::{
     args::{self, ConsentArgs, LockArgs, Need, Session, SessionArgs, TargetArgs},
     error::CommandError,
+    live::Progress,
     render, signals,
     target::{Content, Target},
     ui::Ui,
@@ -53,6 +55,10 @@ pub(super) struct RunArgs {
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
+
+    /// Print the plan, each event and the result as they come, one JSON object a line
+    #[arg(long, requires = "yes", conflicts_with = "format")]
+    events: bool,
 
     /// The limit on each wait
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = args::duration)]
@@ -127,7 +133,11 @@ impl RunArgs {
         let applying = async {
             let approving = async { self.approve(planning.await?, session, options.on_failure, ui).await };
             let plan = signals::until_interrupted(&options.interrupt, approving).await?;
-            let on_event = |event| render::apply::progress(ui, event);
+            let progress = Progress::start(ui, Some(plan.changes().len()));
+            let on_event = |event| match self.events {
+                true => drop(ui.data(&format!("{}\n", json!(event)))),
+                false => progress.show(event),
+            };
             let report = apply::apply(&session.cluster, &plan, &lock, &options, &on_event).await?;
             Ok::<_, CommandError>((plan, report))
         };
@@ -135,6 +145,7 @@ impl RunArgs {
         lock.release().await;
         let (plan, report) = applied?;
         match self.output.format {
+            _ if self.events => ui.event("result", render::apply::json(&report))?,
             Format::Text => ui.result(&render::apply::text(&report))?,
             Format::Markdown => {
                 ui.data(&render::markdown::applied(&plan, self.output.detail(), &render::apply::text(&report)))?
@@ -173,7 +184,9 @@ impl RunArgs {
     ) -> Result<Plan, CommandError> {
         let asks = !self.yes && !plan.changes().is_empty();
         // With JSON or Markdown, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
-        if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
+        if self.events {
+            ui.event("plan", render::plan::json(&plan, self.output.detail()))?;
+        } else if self.output.format == Format::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
             self.output.show(&plan, ui)?;
         } else {
             plan.warnings().iter().for_each(|warning| ui.warn(warning));
@@ -186,7 +199,7 @@ impl RunArgs {
             error.messages.extend(missing_rights(&plan));
             return Err(error.hint("nothing was written"));
         }
-        if on_failure == OnFailure::RollBack && !plan.changes().is_empty() {
+        if on_failure == OnFailure::RollBack && !plan.changes().is_empty() && !self.events {
             match self.output.format {
                 Format::Text => ui.result(&render::plan::rollback(&plan))?,
                 Format::Json | Format::Markdown => ui.progress(render::plan::rollback(&plan).trim_end()),

@@ -52,6 +52,8 @@ pub(crate) enum Command {
     Env(env::EnvArgs),
     /// Run a real Kubernetes control plane on this machine
     Local(local::Arguments),
+    /// Print the completion script of a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -71,6 +73,11 @@ impl Command {
             Self::Bootstrap(args) => bootstrap::run(args, ui).await,
             Self::Env(args) => signals::reading(ui, env::run(args, ui)).await,
             Self::Local(arguments) => local::run(arguments, ui).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::command(), "keelson", &mut script);
+                ui.data(&String::from_utf8_lossy(&script)).map(|()| Exit::Success)
+            }
         }
     }
 }

@@ -54,7 +54,7 @@ pub(super) struct OutputArgs {
     pub(super) format: Format,
 
     /// Show whole objects, and long diffs in full
-    #[arg(short, long)]
+    #[arg(long)]
     verbose: bool,
 }
 

@@ -3,9 +3,9 @@
 pub(crate) mod apply;
 pub(crate) mod drift;
 pub(crate) mod escape;
+pub(crate) mod graph;
 pub(crate) mod junit;
 pub(crate) mod markdown;
-pub(crate) mod graph;
 pub(crate) mod plan;
 pub(crate) mod status;
 mod value;

@@ -32,3 +32,4 @@ mod stacks;
 mod state;
 pub mod support;
 mod targets;
+mod terminal;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Event, Halt, Run, Waits, locked,
-    schedule::{Milestones, walk},
+    schedule::{Milestones, walk_and_tell},
 };
 use crate::{
     cluster::Resource,
@@ -35,7 +35,14 @@ impl Run<'_> {
                 Err(halt) => self.halted(&object.id, halt),
             }
         };
-        walk(&order, dependencies, work).await;
+        let objects = self.plan.resolved.objects();
+        let on_queue = |node: usize, dependency: usize| {
+            if self.plan.steps.get(node).is_some_and(|step| step.work.writes()) {
+                let behind = graph.gate(dependency).map_or_else(|| objects[dependency].id.to_string(), Into::into);
+                (self.on_event)(Event::Queued { id: objects[node].id.clone(), behind });
+            }
+        };
+        walk_and_tell(&order, dependencies, on_queue, work).await;
         self.delete_spent_hooks().await;
     }
 

@@ -8,6 +8,11 @@ use crate::{manifest::ObjectId, plan::Action, state::Outcome};
 #[serde(tag = "event", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
+    /// It cannot start before `behind`, which is an object or a group such as a sync wave.
+    Queued {
+        id: ObjectId,
+        behind: String,
+    },
     /// Its dependencies are met.
     Started {
         id: ObjectId,

@@ -31,13 +31,28 @@ pub(super) async fn walk<D>(order: &[usize], dependencies: impl Fn(usize) -> D, 
 where
     D: Iterator<Item = (usize, Need)>,
 {
+    walk_and_tell(order, dependencies, |_, _| {}, work).await;
+}
+
+/// The same, and tells `on_queue` each node that has to wait, with the dependency that it waits for.
+pub(super) async fn walk_and_tell<D>(
+    order: &[usize],
+    dependencies: impl Fn(usize) -> D,
+    on_queue: impl Fn(usize, usize),
+    work: impl AsyncFn(usize, &Milestones),
+) where
+    D: Iterator<Item = (usize, Need)>,
+{
     let progress: Vec<watch::Sender<Progress>> = order.iter().map(|_| watch::Sender::default()).collect();
-    let (progress, dependencies, work) = (&progress, &dependencies, &work);
+    let (progress, dependencies, on_queue, work) = (&progress, &dependencies, &on_queue, &work);
     let visits = order.iter().map(|&node| async move {
         let milestones = Milestones(&progress[node]);
         for (dependency, need) in dependencies(node) {
             let is_met = |progress: &Progress| progress.reached >= Some(need);
             let mut updates = progress[dependency].subscribe();
+            if !is_met(&updates.borrow()) {
+                on_queue(node, dependency);
+            }
             if !updates.wait_for(|it| is_met(it) || it.ended).await.is_ok_and(|it| is_met(&it)) {
                 return;
             }

@@ -19,6 +19,7 @@ use crate::{
     builtin,
     environment::{Environment, Environments, clouds::Clouds},
     error::CommandError,
+    live::Progress,
     render, signals,
     target::state_of,
     ui::Ui,
@@ -173,7 +174,8 @@ impl Attempt<'_> {
         let installations: Vec<_> =
             self.stacks.iter().map(|it| self.installation(it, environment, &cluster)).collect::<Result<_, _>>()?;
 
-        let on_event = |event| render::apply::progress(self.ui, event);
+        let progress = Progress::start(self.ui, None);
+        let on_event = |event| progress.show(event);
         let mut bootstrap = Bootstrap::new(&cluster, self.args.timeout, self.interrupt.clone(), &on_event);
         bootstrap.check(&installations).await.map_err(|setback| self.explain(setback).hint("nothing was written"))?;
         let installing = async {

@@ -147,8 +147,15 @@ impl Transport {
             .body(Body::from(request.body.clone()))
             .map_err(|error| Setback::Permanent(self.unreachable(error.to_string())))?;
         let history = &self.shared.history;
-        let response =
-            client.send(http).await.inspect_err(|_| history.unanswered()).map_err(|error| self.broken(&error))?;
+        // Bodies are never logged, and an address holds nothing sensitive.
+        let (method, uri, started) = (&request.method, &request.uri, Instant::now());
+        tracing::trace!("{method} {uri}");
+        let response = client.send(http).await.map_err(|error| {
+            tracing::debug!("{method} {uri}: no answer after {:.1?}", started.elapsed());
+            history.unanswered();
+            self.broken(&error)
+        })?;
+        tracing::debug!("{method} {uri}: {} in {:.1?}", response.status().as_u16(), started.elapsed());
         history.answered();
         if response.status().is_success() {
             return Ok(response);

@@ -1,0 +1,176 @@
+//! The live display of an apply: what is running, what waits for what, and for how long.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::{self, IsTerminal},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use keelson_engine::{apply::Event, manifest::ObjectId};
+
+use crate::{
+    render,
+    ui::{Ui, printable},
+};
+
+const REFRESH: Duration = Duration::from_millis(200);
+const MOST_ACTIVE: usize = 8;
+const MOST_QUEUES: usize = 4;
+
+/// The display that is on the screen, which other lines have to get past.
+static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `print` with the display out of the way.
+pub(crate) fn above(print: impl FnOnce()) {
+    match locked(&SHOWN).clone() {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
+}
+
+/// Shows an apply's events: as plain lines, and on a terminal with a display beneath them.
+pub(crate) struct Progress {
+    ui: Ui,
+    board: Option<(Arc<Mutex<Board>>, tokio::task::JoinHandle<()>)>,
+}
+
+impl Progress {
+    /// `total` is the number of changes, if that is known.
+    pub(crate) fn start(ui: &Ui, total: Option<usize>) -> Self {
+        if !io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+            return Self { ui: *ui, board: None };
+        }
+        let board = Arc::new(Mutex::new(Board { total, ..Board::default() }));
+        let bar =
+            ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}").expect("the template is valid"));
+        *locked(&SHOWN) = Some(bar.clone());
+        let (drawn, started) = (board.clone(), Instant::now());
+        let drawing = tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(REFRESH).await;
+                let width = terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0.into());
+                let lines = locked(&drawn).lines(started, Instant::now(), width);
+                bar.set_message(lines.join("\n"));
+            }
+        });
+        Self { ui: *ui, board: Some((board, drawing)) }
+    }
+
+    pub(crate) fn show(&self, event: Event) {
+        if let Some((board, _)) = &self.board {
+            locked(board).follow(&event, Instant::now());
+            if matches!(event, Event::Waiting { .. }) {
+                return;
+            }
+        }
+        render::apply::progress(&self.ui, event);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some((_, drawing)) = self.board.take() {
+            drawing.abort();
+            locked(&SHOWN).take().iter().for_each(ProgressBar::finish_and_clear);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Board {
+    total: Option<usize>,
+    done: usize,
+    /// Since when, and what it is doing.
+    active: HashMap<ObjectId, (Instant, String)>,
+    /// What each waits for.
+    queued: HashMap<ObjectId, String>,
+}
+
+impl Board {
+    fn follow(&mut self, event: &Event, now: Instant) {
+        match event {
+            Event::Queued { id, behind } => drop(self.queued.insert(id.clone(), behind.clone())),
+            Event::Started { id, .. } => {
+                self.queued.remove(id);
+                self.active.insert(id.clone(), (now, "writing".into()));
+            }
+            Event::Waiting { id, reason, .. } => {
+                self.active.entry(id.clone()).or_insert((now, String::new())).1.clone_from(reason)
+            }
+            Event::Done { id, .. } => {
+                self.done += 1;
+                self.active.remove(id);
+            }
+            Event::Ready { id } | Event::RolledBack { id } => drop(self.active.remove(id)),
+            Event::Failed(failed) => drop(self.active.remove(&failed.id)),
+            Event::RollingBack => self.queued.clear(),
+            _ => {}
+        }
+    }
+
+    /// The longest waits come first.
+    fn lines(&self, started: Instant, now: Instant, width: usize) -> Vec<String> {
+        let seconds = |since: Instant| now.duration_since(since).as_secs();
+        let of_total = self.total.map(|total| format!(" of {total}")).unwrap_or_default();
+        let mut lines =
+            vec![format!("[{}s] {}{of_total} written, {} in progress", seconds(started), self.done, self.active.len())];
+        let mut active: Vec<_> = self.active.iter().map(|(id, (since, what))| (*since, id, what)).collect();
+        active.sort();
+        for (since, id, what) in active.into_iter().take(MOST_ACTIVE) {
+            // The reason of a slow wait ends in its cause, which gets a line of its own.
+            let (what, cause) = what.split_once("; ").unwrap_or((what, ""));
+            lines.push(format!("{:>4}s  {id}: {what}", seconds(since)));
+            lines.extend((!cause.is_empty()).then(|| format!("         {cause}")));
+        }
+        let mut queues: BTreeMap<&str, Vec<&ObjectId>> = BTreeMap::new();
+        self.queued.iter().for_each(|(id, behind)| queues.entry(behind).or_default().push(id));
+        lines.extend(queues.into_iter().take(MOST_QUEUES).map(|(behind, ids)| match ids[..] {
+            [id] => format!("       {id} waits for {behind}"),
+            _ => format!("       {} objects wait for {behind}", ids.len()),
+        }));
+        lines.into_iter().map(|line| fitted(&printable(&line).replace('\n', " "), width)).collect()
+    }
+}
+
+fn fitted(line: &str, width: usize) -> String {
+    match line.chars().count() < width {
+        true => line.into(),
+        false => line.chars().take(width.saturating_sub(4)).chain("...".chars()).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_engine::plan::Action;
+
+    use super::*;
+
+    #[test]
+    fn the_board_says_what_runs_what_waits_for_what_and_for_how_long() {
+        let id = |name| ObjectId::new("apps", "Deployment", "shop", name);
+        let (mut board, start) = (Board { total: Some(4), ..Board::default() }, Instant::now());
+        let reason =
+            "0 of 2 available; pod db-1: container main: ImagePullBackOff: the registry has no such image".into();
+        for event in [
+            Event::Queued { id: id("web"), behind: "component db".into() },
+            Event::Queued { id: id("worker"), behind: "component db".into() },
+            Event::Started { id: id("db"), action: Action::Create },
+            Event::Done { id: id("db"), action: Action::Create },
+            Event::Waiting { id: id("db"), reason, seconds: 0 },
+        ] {
+            board.follow(&event, start);
+        }
+        insta::assert_snapshot!(board.lines(start, start + Duration::from_secs(12), 80).join("\n"), @r"
+        [12s] 1 of 4 written, 1 in progress
+          12s  Deployment shop/db: 0 of 2 available
+                 pod db-1: container main: ImagePullBackOff: the registry has no suc...
+               2 objects wait for component db
+        ");
+    }
+}
