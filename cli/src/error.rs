@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::commands::Exit;
 
-/// What went wrong, with hints that name the flags which the engine does not know.
+/// What went wrong, with hints on what to do next.
 pub(crate) struct CommandError {
     /// Errors in the input, which have a place.
     pub(crate) diagnostics: Vec<Diagnostic>,

@@ -95,7 +95,7 @@ struct Board {
 impl Board {
     fn follow(&mut self, event: &Event, now: Instant) {
         match event {
-            Event::Queued { id, behind } => drop(self.queued.insert(id.clone(), behind.clone())),
+            Event::Queued { id, behind, .. } => drop(self.queued.insert(id.clone(), behind.clone())),
             Event::Started { id, .. } => {
                 self.queued.remove(id);
                 self.active.insert(id.clone(), (now, "writing".into()));
@@ -107,7 +107,7 @@ impl Board {
                 self.done += 1;
                 self.active.remove(id);
             }
-            Event::Ready { id } | Event::RolledBack { id } => drop(self.active.remove(id)),
+            Event::Ready { id, .. } | Event::RolledBack { id, .. } => drop(self.active.remove(id)),
             Event::Failed(failed) => drop(self.active.remove(&failed.id)),
             Event::RollingBack => self.queued.clear(),
             _ => {}
@@ -147,7 +147,7 @@ fn fitted(line: &str, width: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use keelson_engine::plan::Action;
+    use serde_json::json;
 
     use super::*;
 
@@ -155,16 +155,15 @@ mod tests {
     fn the_board_says_what_runs_what_waits_for_what_and_for_how_long() {
         let id = |name| ObjectId::new("apps", "Deployment", "shop", name);
         let (mut board, start) = (Board { total: Some(4), ..Board::default() }, Instant::now());
-        let reason =
-            "0 of 2 available; pod db-1: container main: ImagePullBackOff: the registry has no such image".into();
+        let reason = "0 of 2 available; pod db-1: container main: ImagePullBackOff: the registry has no such image";
         for event in [
-            Event::Queued { id: id("web"), behind: "component db".into() },
-            Event::Queued { id: id("worker"), behind: "component db".into() },
-            Event::Started { id: id("db"), action: Action::Create },
-            Event::Done { id: id("db"), action: Action::Create },
-            Event::Waiting { id: id("db"), reason, seconds: 0 },
+            json!({"event": "queued", "id": id("web"), "behind": "component db"}),
+            json!({"event": "queued", "id": id("worker"), "behind": "component db"}),
+            json!({"event": "started", "id": id("db"), "action": "create"}),
+            json!({"event": "done", "id": id("db"), "action": "create"}),
+            json!({"event": "waiting", "id": id("db"), "reason": reason, "seconds": 0}),
         ] {
-            board.follow(&event, start);
+            board.follow(&serde_json::from_value(event).unwrap(), start);
         }
         insta::assert_snapshot!(board.lines(start, start + Duration::from_secs(12), 80).join("\n"), @r"
         [12s] 1 of 4 written, 1 in progress

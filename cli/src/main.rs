@@ -7,6 +7,7 @@ mod environment;
 mod error;
 mod help;
 mod live;
+mod local;
 mod render;
 mod signals;
 mod snippet;

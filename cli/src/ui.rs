@@ -44,7 +44,11 @@ impl Ui {
     /// One line of an event stream.
     pub(crate) fn event(&self, name: &str, mut fields: serde_json::Value) -> Result<(), CommandError> {
         fields["event"] = name.into();
-        self.data(&(escape::json(&fields.to_string()) + "\n"))
+        self.json_line(&fields)
+    }
+
+    pub(crate) fn json_line(&self, value: &impl serde::Serialize) -> Result<(), CommandError> {
+        self.data(&(escape::json(&serde_json::to_string(value).map_err(CommandError::new)?) + "\n"))
     }
 
     pub(crate) fn can_ask(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, StatusCode, Url};
+
+use crate::host::is_loopback;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -70,6 +71,10 @@ pub(crate) async fn stream(
     transfer(url, sink, progress).await.map_err(|failure| DownloadError { url: redacted(url), failure })
 }
 
+pub(crate) fn is_url(location: &str) -> bool {
+    location.starts_with("https://") || location.starts_with("http://")
+}
+
 /// `url` as it may be shown.
 pub(crate) fn redacted(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();
@@ -103,7 +108,7 @@ fn client(url: &Url) -> reqwest::Result<Client> {
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT)
         .redirect(Policy::custom(follow));
-    if is_loopback(url) { builder.no_proxy() } else { builder }.build()
+    if is_loopback(url.host_str()) { builder.no_proxy() } else { builder }.build()
 }
 
 fn follow(attempt: Attempt) -> reqwest::redirect::Action {
@@ -114,11 +119,6 @@ fn follow(attempt: Attempt) -> reqwest::redirect::Action {
     } else {
         attempt.follow()
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// Keeps the innermost cause: the outer ones only repeat the URL, secrets and all.

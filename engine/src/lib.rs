@@ -12,8 +12,7 @@
 //!
 //! Everything that talks to a cluster needs a Tokio runtime. Options are made with `default()` and then set field by
 //! field, so that later releases can add to them. An [`Error`] means that a run could not start; what concerns single
-//! objects is in its plan or report. Nothing that is returned holds a sensitive value, except an export that asks for
-//! them. Requests are logged through `tracing`, without their bodies.
+//! objects is in its plan or report. No plan, report, event or error holds a sensitive value. Requests are logged through `tracing`, without their bodies.
 //!
 //! This is `examples/apply.rs`:
 //!
@@ -29,11 +28,14 @@ pub mod drift;
 mod error;
 mod fields;
 mod graph;
+mod host;
 pub mod local;
 pub mod manifest;
 mod observe;
+pub mod offline;
 pub mod plan;
 mod ready;
+pub mod recover;
 pub mod stack;
 pub mod state;
 pub mod status;

@@ -7,10 +7,10 @@ use crate::{
     Error,
     cluster::Cluster,
     fields::{Mask, Scrubber},
-    manifest::{Diagnostics, Object, ObjectId, Origin, Policy, Wait},
+    manifest::{Condition, Diagnostics, Object, ObjectId, Origin, Policy, Wait},
     observe::{Bearings, Observed, Sought, observe, place_of_entry},
     ready::{Readiness, assess, awaited_only_on_demand},
-    stack::{Condition, Desired},
+    stack::Desired,
     state::{Entry, LastRun, Store},
 };
 

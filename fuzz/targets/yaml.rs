@@ -4,7 +4,8 @@
 
 use keelson_engine::{
     manifest::{Diagnostics, to_yaml},
-    stack::{Desired, Manifests, Secrets},
+    offline::Secrets,
+    stack::{Desired, Manifests},
 };
 use serde_json::Value;
 

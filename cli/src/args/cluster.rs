@@ -4,9 +4,9 @@ use clap::Args;
 use keelson_engine::cluster::{Cluster, ConnectError, ConnectOptions};
 
 use crate::{
-    commands::local,
     environment::{Environment, Environments},
     error::CommandError,
+    local,
     ui::Ui,
 };
 

@@ -51,7 +51,7 @@ pub(crate) fn flag_for(permission: &Permission) -> String {
         Permission::Adopt => "--adopt".into(),
         Permission::ForceConflicts => "--force-conflicts".into(),
         Permission::Replace => "--allow-replace".into(),
-        Permission::Delete(id) if id.name.is_empty() => format!("--allow-delete {}", id.kind),
+        Permission::DeleteKind(kind) => format!("--allow-delete {kind}"),
         Permission::Delete(id) => format!("--allow-delete {}/{}", id.kind, id.name),
         Permission::PruneFields => "--prune-fields".into(),
         other => format!("{other:?}"),

@@ -1,7 +1,7 @@
 use clap::Args;
-use keelson_engine::{apply::ApplyOptions, plan::plan_destroy, stack::Desired, state::find_unrecorded};
+use keelson_engine::{apply::ApplyOptions, plan::plan_destroy, recover::find_unrecorded, stack::Desired};
 
-use super::{Exit, apply::RunArgs};
+use super::{Exit, run::RunArgs};
 use crate::{args::Need, error::CommandError, render::counted, ui::Ui};
 
 #[derive(Args)]

@@ -1,5 +1,5 @@
 use clap::{Args, ValueEnum};
-use keelson_engine::{manifest::to_yaml, stack::Secrets};
+use keelson_engine::{manifest::to_yaml, offline::Secrets};
 use serde_json::json;
 
 use super::Exit;

@@ -1,4 +1,4 @@
-//! One file per command: its arguments, and a function that runs it.
+//! One file per command: its arguments, and a function that runs it. `run` and `saved` are what several of them share.
 
 mod apply;
 mod bootstrap;
@@ -7,9 +7,10 @@ mod drift;
 mod env;
 mod export;
 mod graph;
-pub(crate) mod local;
+mod local;
 mod plan;
 mod rehearse;
+mod run;
 mod saved;
 mod stacks;
 mod state;

@@ -13,10 +13,11 @@ use keelson_engine::{
 };
 use serde_json::{Value, json};
 
-use super::{Exit, Format, local, plan::objections};
+use super::{Exit, Format, plan::objections};
 use crate::{
     args::{self, ConsentArgs, Need, TargetArgs},
     error::CommandError,
+    local,
     render::{self, counted, plan::Detail},
     signals,
     target::{StandIns, Target},
@@ -60,7 +61,7 @@ pub(crate) async fn run(args: RehearseArgs, ui: &Ui) -> Result<Exit, CommandErro
     let mut record = Record { steps: Vec::new(), unproven: NEVER_PROVEN.map(String::from).into() };
     // Nothing that it writes outlasts it, so it can be dropped at any point.
     let rehearsing = async {
-        let (cluster, store) = (start(&throwaway, ui).await?, Store::file(&folder.path().join("state.json")));
+        let (cluster, store) = (start(&throwaway, ui).await?, Store::file(folder.path().join("state.json")));
         Rehearsal { args: &args, cluster, store, record: &mut record, ui }.perform(earlier.as_ref(), &target).await
     };
     let outcome = signals::until_interrupted(&interrupt, rehearsing).await;

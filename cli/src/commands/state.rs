@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use keelson_engine::{
     manifest::{ObjectId, ObjectSelector, to_yaml},
     stack::Desired,
-    state::{self, Entry, Lock},
+    state::{Entry, Lock},
 };
 use serde_json::{Value, json};
 
@@ -169,7 +169,9 @@ async fn recover(target: Target, common: &Common, ui: &Ui) -> Result<Exit, Comma
     // The files only help to find the objects and their components.
     let desired = target.desired_if_possible(&session, ui).await.or_else(|_| Desired::named(&stack))?;
     let lock = common.lock.lock(&session.store, ui).await?;
-    let recovery = holding(lock, async |lock| Ok(state::recover(&session.cluster, desired, lock).await?)).await?;
+    let recovery =
+        holding(lock, async |lock| Ok(keelson_engine::recover::recover(&session.cluster, desired, lock).await?))
+            .await?;
     if let Some(first) = recovery.unseen.first() {
         let kinds = counted(recovery.unseen.len(), "kind");
         ui.warn(format_args!(

@@ -1,5 +1,5 @@
 use clap::Args;
-use keelson_engine::stack::Secrets;
+use keelson_engine::offline::Secrets;
 use serde_json::json;
 
 use super::{Exit, Format};

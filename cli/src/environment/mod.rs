@@ -13,7 +13,7 @@ use std::{
 use keelson_engine::{cluster::ConnectOptions, stack::CompileOptions};
 use serde::{Deserialize, Serialize};
 
-use crate::{commands::local, error::CommandError, ui::Ui};
+use crate::{error::CommandError, local, ui::Ui};
 
 const FORMAT_VERSION: u64 = 1;
 

@@ -19,15 +19,17 @@ const SLOW_SECONDS: u64 = 2;
 pub(crate) fn progress(ui: &Ui, event: Event) {
     let mut page = Page::default();
     match event {
-        Event::Done { id, action } => page.line(0, wording(action).style, format!("{:9} {id}", wording(action).past)),
-        Event::Waiting { id, reason, seconds } if seconds >= SLOW_SECONDS => {
+        Event::Done { id, action, .. } => {
+            page.line(0, wording(action).style, format!("{:9} {id}", wording(action).past))
+        }
+        Event::Waiting { id, reason, seconds, .. } if seconds >= SLOW_SECONDS => {
             page.line(0, DIM, format!("waiting   {id} ({seconds}s): {reason}"));
         }
-        Event::Ready { id } => page.line(0, GREEN, format!("ready     {id}")),
+        Event::Ready { id, .. } => page.line(0, GREEN, format!("ready     {id}")),
         Event::Failed(failed) => page.line(0, RED, format!("failed    {}", failed.id)),
         Event::RollingBack => page.line(0, BOLD, "Rolling back"),
-        Event::RolledBack { id } => page.line(0, CYAN, format!("undone    {id}")),
-        Event::Warning { id, text } => return ui.warn(format_args!("{id}: {text}")),
+        Event::RolledBack { id, .. } => page.line(0, CYAN, format!("undone    {id}")),
+        Event::Warning { id, text, .. } => return ui.warn(format_args!("{id}: {text}")),
         _ => return,
     }
     ui.progress(page.0.trim_end());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anstyle::Style;
-use keelson_engine::stack::{OutlineEdge, OutlineNode};
+use keelson_engine::offline::{OutlineEdge, OutlineNode};
 use serde_json::{Value, json};
 
 use super::{Page, versioned};

@@ -77,7 +77,9 @@ fn nothing_is_written_when_nothing_changes_however_the_server_spells_it() {
     assert_nothing_to_do();
 
     std::fs::remove_file(sandbox.path(sandbox.state_file())).unwrap();
-    assert_eq!(sandbox.shown("plan", 0), nothing);
+    let unrecorded = "warning: Deployment $NAME/deployment and 22 more were applied under this stack's name, but not with \
+        this state\n  help: an apply records them here; if the stack has its state elsewhere, use that one\n";
+    assert_eq!(sandbox.shown("plan", 0), format!("{nothing}{unrecorded}"));
     sandbox.stack("drift").success();
     // With neither a state nor a dry run, nothing tells a CRD's default inside an atomic value from a removed field.
     assert_snapshot!(sandbox.shown("plan --read-only", 0), @r#"
@@ -86,6 +88,8 @@ fn nothing_is_written_when_nothing_changes_however_the_server_spells_it() {
         spec.whole.b: "b" -> (absent)
 
     Plan: 1 to update, 22 unchanged.
+    warning: Deployment $NAME/deployment and 22 more were applied under this stack's name, but not with this state
+      help: an apply records them here; if the stack has its state elsewhere, use that one
     "#);
     let applied = sandbox.stack("apply --yes -o json").success().json();
     assert_eq!((&applied["changes"], &applied["result"]["done"]), (&json!([]), &json!([])));

@@ -100,8 +100,8 @@ fn fields_added_by_hand_are_drift_and_stay_until_they_are_pruned() {
     patch(&sandbox, "kubectl-edit", "widgets.$NAME.test/one", items);
     assert_snapshot!(sandbox.shown("drift", 2), @r#"
     ~ modified ConfigMap $NAME/settings
-        metadata.annotations.why: expected (absent), actual "because"  (by kubectl-annotate)
         data.b: expected (absent), actual "b"  (by k9s)
+        metadata.annotations.why: expected (absent), actual "because"  (by kubectl-annotate)
     ~ modified Secret $NAME/db
         data.b: expected (absent), actual (sensitive)  (by kubectl-edit)
     ~ modified DaemonSet $NAME/agent
@@ -118,8 +118,8 @@ fn fields_added_by_hand_are_drift_and_stay_until_they_are_pruned() {
     assert_snapshot!(sandbox.shown("plan --detailed-exitcode", 0), @r"
       note    DaemonSet $NAME/agent: spec.template.spec.containers[name=main].env[name=DEBUG] was added by kubectl-set, and stays unless fields are pruned
       note    DaemonSet $NAME/agent: spec.template.spec.serviceAccountName was added by kubectl-set, and stays unless fields are pruned
-      note    ConfigMap $NAME/settings: metadata.annotations.why was added by kubectl-annotate, and stays unless fields are pruned
       note    ConfigMap $NAME/settings: data.b was added by k9s, and stays unless fields are pruned
+      note    ConfigMap $NAME/settings: metadata.annotations.why was added by kubectl-annotate, and stays unless fields are pruned
       note    Secret $NAME/db: data.b was added by kubectl-edit, and stays unless fields are pruned
       note    Widget $NAME/one: spec.keyed[id=z,zone=a] was added by kubectl-edit, and stays unless fields are pruned
       note    Widget $NAME/one: spec.map.a was added by kubectl-edit, and stays unless fields are pruned

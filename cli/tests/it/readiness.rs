@@ -44,7 +44,8 @@ fn a_broken_daemon_set_fails_although_its_old_pod_is_available() {
 fn a_broken_stateful_set_names_the_pod_that_outlives_the_fix() {
     let sandbox = broken_rollout("StatefulSet", "");
     assert_fails_with(&sandbox, "apply --yes --timeout 2s", &["; pod web-0", "ImagePullBackOff"]);
-    sandbox.kubectl("delete pod/web-0 -n $NAME");
+    // kubectl can mistake the successor for the pod that it has deleted, and then waits for ever.
+    sandbox.kubectl("delete pod/web-0 -n $NAME --wait=false");
     sandbox.stack("apply --yes").success();
 }
 

@@ -10,11 +10,11 @@ use super::{
 };
 use crate::{
     cluster::Resource,
+    fields::Subject,
     graph::Need,
     manifest::{Json, Role, Wait},
     plan::{Action, Work},
     ready::Readiness,
-    stack::Subject,
     state::Entry,
 };
 

@@ -1,50 +1,57 @@
 //! What an apply tells its caller. None of it holds a sensitive value.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{manifest::ObjectId, plan::Action, state::Outcome};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
     /// It cannot start before `behind`, which is an object or a group such as a sync wave.
+    #[non_exhaustive]
     Queued {
         id: ObjectId,
         behind: String,
     },
     /// Its dependencies are met.
+    #[non_exhaustive]
     Started {
         id: ObjectId,
         action: Action,
     },
     /// The write has gone through, or the object is gone.
+    #[non_exhaustive]
     Done {
         id: ObjectId,
         action: Action,
     },
     /// It comes when a wait begins, and again when its reason changes.
+    #[non_exhaustive]
     Waiting {
         id: ObjectId,
         reason: String,
         seconds: u64,
     },
     /// It ends a wait.
+    #[non_exhaustive]
     Ready {
         id: ObjectId,
     },
     Failed(Failed),
     RollingBack,
+    #[non_exhaustive]
     RolledBack {
         id: ObjectId,
     },
+    #[non_exhaustive]
     Warning {
         id: ObjectId,
         text: String,
     },
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failed {
     pub id: ObjectId,
@@ -68,8 +75,8 @@ pub struct ApplyReport {
     pub state_error: Option<String>,
 }
 
-impl Default for ApplyReport {
-    fn default() -> Self {
+impl ApplyReport {
+    pub(super) fn new() -> Self {
         Self {
             outcome: Outcome::Unfinished,
             done: Vec::new(),

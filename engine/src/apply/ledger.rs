@@ -10,8 +10,8 @@ use std::{
 use super::locked;
 use crate::{
     manifest::{ObjectId, Role},
-    plan::{Plan, Work},
-    state::{Entry, Lock, Order, Outcome, State, StateError},
+    plan::{Plan, Work, orders},
+    state::{Entry, Lock, Outcome, State, StateError},
 };
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
@@ -39,8 +39,7 @@ impl<'a> Ledger<'a> {
     pub(super) async fn begin(plan: &'a Plan, lock: &'a Lock) -> Result<Self, StateError> {
         let mut state = plan.state.clone();
         let mut untried = HashSet::new();
-        for (node, (step, order)) in plan.steps.iter().zip(Order::all(&plan.graph, plan.resolved.objects())).enumerate()
-        {
+        for (node, (step, order)) in plan.steps.iter().zip(orders(&plan.graph, plan.resolved.objects())).enumerate() {
             let subject = plan.resolved.subject(node);
             let (id, recorded) = (subject.id(), state.entries.get(subject.id()).cloned());
             let plural = step.resource.as_ref().map_or("", |resource| &resource.plural);

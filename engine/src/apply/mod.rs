@@ -117,7 +117,7 @@ pub async fn apply(
         ledger: Ledger::begin(plan, lock).await?,
         watches: Watches::new(cluster, plan),
         turns: Semaphore::new(cluster.parallelism()),
-        report: Mutex::default(),
+        report: Mutex::new(ApplyReport::new()),
         warned: Mutex::default(),
         diagnoses: Default::default(),
         cut_off: AtomicBool::new(false),
@@ -129,7 +129,7 @@ pub async fn apply(
         () = run.carry_out() => None,
         () = run.ledger.keep_saving() => None,
     };
-    let mut report = std::mem::take(&mut *locked(&run.report));
+    let mut report = std::mem::replace(&mut *locked(&run.report), ApplyReport::new());
     if lost_lock.is_some() {
         run.fail_what_was_in_flight(&mut report);
     }

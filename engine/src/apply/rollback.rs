@@ -9,11 +9,10 @@ use super::{
 };
 use crate::{
     cluster::{Listed, Mode},
-    fields::{Lists, Owners, Rules, comparable, diff},
+    fields::{Lists, Owners, Rules, Subject, comparable, diff},
     graph::Need,
     manifest::{FieldPath, Json, Removal, keep_marker},
     plan::Work,
-    stack::Subject,
 };
 
 impl Run<'_> {

@@ -8,9 +8,9 @@ use tokio::time::{Duration, Instant, sleep};
 use super::{Event, Halt, Run, locked, watches::Sighting};
 use crate::{
     cluster::{Query, Resource, Served},
+    fields::Subject,
     manifest::{Json, ObjectId, kinds::Scope},
     ready::{Readiness, pod_selector, pod_trouble},
-    stack::Subject,
 };
 
 const POLL: Duration = Duration::from_secs(1);

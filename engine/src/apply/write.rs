@@ -8,11 +8,10 @@ use tokio::time::{Duration, Instant};
 use super::{Event, Halt, Run};
 use crate::{
     cluster::{Failure, Listed, Mode, Reply, Resource},
-    fields::{Lists, Owners, Takeover, comparable, diff, shape},
+    fields::{Lists, Owners, Subject, Takeover, comparable, diff, shape},
     graph::Reason,
     manifest::{FieldPath, Json, ObjectId},
     plan::{Action, Work, send_apply},
-    stack::Subject,
 };
 
 /// How long the server may take to notice something that this run has written, such as a schema or a role.

@@ -4,13 +4,11 @@ mod undo;
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use crate::{
     Error,
     apply::{ApplyOptions, ApplyReport, Event, Interrupt, apply},
     cluster::{Cluster, Failure, Resource},
-    manifest::{Diagnostics, Json, ObjectId},
+    manifest::{Diagnostics, ObjectId},
     plan::{Action, Plan, PlanOptions, plan},
     stack::{CompileOptions, Stack},
     state::{Lock, Outcome, Store},
@@ -33,20 +31,19 @@ impl Installation {
 }
 
 /// Why an installation did not succeed.
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Setback {
-    Error(Error),
-    /// The plan has errors, blocked changes or missing rights.
+    #[error(transparent)]
+    Error(#[from] Error),
+    #[error("the plan has errors, blocked changes or missing rights")]
     Refused(Box<Plan>),
+    #[error("the apply has failed")]
     Failed(Box<ApplyReport>),
+    #[error("the time is up")]
     TimedOut,
+    #[error("interrupted")]
     Interrupted,
-}
-
-impl<E: Into<Error>> From<E> for Setback {
-    fn from(error: E) -> Self {
-        Self::Error(error.into())
-    }
 }
 
 pub struct Bootstrap<'a> {
@@ -83,10 +80,10 @@ impl<'a> Bootstrap<'a> {
     /// Checks versions, inputs and sources, and writes nothing. Lookups wait, since one stack may provide for the next.
     pub async fn check(&self, installations: &[Installation]) -> Result<(), Setback> {
         let checking = async {
-            let version: Value = serde_json::from_slice(&self.cluster.read_path("/version").await?).unwrap_or_default();
+            let version = self.cluster.version().await?;
             let mut found = Diagnostics::default();
             for Installation { stack, options, .. } in installations {
-                let unmet = stack.unmet_requirements(Some(version.text("gitVersion")));
+                let unmet = stack.unmet_requirements(Some(&version));
                 match unmet.is_empty() {
                     true => found
                         .errors
@@ -94,7 +91,7 @@ impl<'a> Bootstrap<'a> {
                     false => found.errors.extend(unmet),
                 }
             }
-            if found.errors.is_empty() { Ok(()) } else { Err(found.into()) }
+            if found.errors.is_empty() { Ok(()) } else { Err(Error::from(found)) }
         };
         self.in_time(checking).await
     }
@@ -102,11 +99,11 @@ impl<'a> Bootstrap<'a> {
     /// Applies the stack, creating the namespaces that it needs, and waits until it is ready.
     pub async fn install(&mut self, installation: &Installation) -> Result<(), Setback> {
         if let Some(namespace) = installation.store.namespace()
-            && self.in_time(async { Ok(self.is_absent(namespace).await?) }).await?
+            && self.in_time(self.is_absent(namespace)).await?
         {
             self.state_namespaces.push(namespace.into());
         }
-        let lock = self.in_time(async { Ok(installation.store.lock(self.remaining(), |_| {}).await?) }).await?;
+        let lock = self.in_time(installation.store.lock(self.remaining(), |_| {})).await?;
         let installed = self.install_under(installation, &lock).await;
         lock.release().await;
         installed
@@ -127,7 +124,7 @@ impl<'a> Bootstrap<'a> {
         let planning = async {
             let mut planning = PlanOptions::default();
             planning.consent.create_namespace = true;
-            Ok(plan(self.cluster, stack.compile(options, self.cluster, store).await?, store, &planning).await?)
+            plan(self.cluster, stack.compile(options, self.cluster, store).await?, store, &planning).await
         };
         let plan = self.in_time(planning).await?;
         if !plan.is_applicable() {
@@ -171,11 +168,11 @@ impl<'a> Bootstrap<'a> {
     }
 
     /// For work that can be dropped at any point.
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, Setback>>) -> Result<T, Setback> {
+    async fn in_time<T, E: Into<Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, Setback> {
         tokio::select! {
             biased;
             setback = self.stopped(Duration::ZERO) => Err(setback),
-            result = work => result,
+            result = work => result.map_err(|error| Setback::Error(error.into())),
         }
     }
 }

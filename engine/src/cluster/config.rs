@@ -2,12 +2,13 @@
 
 use std::{
     env,
-    net::IpAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use crate::host::is_loopback;
 
 /// Which cluster to talk to, and how hard.
 #[derive(Clone, Debug)]
@@ -48,14 +49,19 @@ impl Default for ConnectOptions {
 #[non_exhaustive]
 pub enum ConnectError {
     #[error("no cluster is configured: there is no kubeconfig{}, and this is not a pod", at(.looked_in))]
+    #[non_exhaustive]
     NoKubeconfig { looked_in: Vec<PathBuf> },
     #[error("cannot read the kubeconfig {}: {cause}", path.display())]
+    #[non_exhaustive]
     Unreadable { path: PathBuf, cause: String },
     #[error("the kubeconfig has no current context; it has: {}", known.join(", "))]
+    #[non_exhaustive]
     NoContext { known: Vec<String> },
     #[error("the kubeconfig has no context `{name}`; it has: {}", known.join(", "))]
+    #[non_exhaustive]
     UnknownContext { name: String, known: Vec<String> },
     #[error("the context `{context}` names the user `{user}`, which the kubeconfig does not define")]
+    #[non_exhaustive]
     UnknownUser { context: String, user: String },
     #[error("cannot use the kubeconfig: {0}")]
     Unusable(String),
@@ -98,7 +104,7 @@ pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, Endpoint),
     Ok((config, endpoint))
 }
 
-fn merge(paths: &[PathBuf], options: &ConnectOptions) -> Result<Option<Kubeconfig>, ConnectError> {
+pub(super) fn merge(paths: &[PathBuf], options: &ConnectOptions) -> Result<Option<Kubeconfig>, ConnectError> {
     let mut merged: Option<Kubeconfig> = None;
     // As in kubectl, only a file that was asked for by flag must exist.
     for path in paths.iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
@@ -111,44 +117,7 @@ fn merge(paths: &[PathBuf], options: &ConnectOptions) -> Result<Option<Kubeconfi
     Ok(merged)
 }
 
-/// What the kubeconfig offers.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Catalog {
-    /// Those that it was merged from, as absolute paths.
-    pub files: Vec<PathBuf>,
-    pub contexts: Vec<ContextEntry>,
-    pub users: Vec<String>,
-}
-
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ContextEntry {
-    pub name: String,
-    pub cluster: String,
-    pub user: String,
-}
-
-impl ConnectOptions {
-    pub fn catalog(&self) -> Result<Catalog, ConnectError> {
-        let paths = candidates(self);
-        let Kubeconfig { contexts, auth_infos, .. } = merge(&paths, self)?.unwrap_or_default();
-        let contexts = contexts.into_iter().filter_map(|named| {
-            named.context.map(|it| ContextEntry {
-                name: named.name,
-                cluster: it.cluster,
-                user: it.user.unwrap_or_default(),
-            })
-        });
-        Ok(Catalog {
-            files: paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect(),
-            contexts: contexts.collect(),
-            users: auth_infos.into_iter().map(|user| user.name).collect(),
-        })
-    }
-}
-
-fn candidates(options: &ConnectOptions) -> Vec<PathBuf> {
+pub(super) fn candidates(options: &ConnectOptions) -> Vec<PathBuf> {
     match (&options.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
         (Some(path), _) => vec![path.clone()],
         _ if !options.search_path.is_empty() => options.search_path.clone(),
@@ -189,7 +158,7 @@ async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Con
     let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
     tidy(&mut config)?;
     // As in kubectl, `HTTPS_PROXY` does not apply to this machine.
-    if is_loopback(&config) && !names_a_proxy {
+    if is_loopback(config.cluster_url.host()) && !names_a_proxy {
         config.proxy_url = None;
     }
     Ok((config, name))
@@ -205,9 +174,4 @@ fn tidy(config: &mut Config) -> Result<(), ConnectError> {
         config.default_namespace = "default".into();
     }
     Ok(())
-}
-
-pub(super) fn is_loopback(config: &Config) -> bool {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -10,6 +10,7 @@ use crate::manifest::Json;
 #[non_exhaustive]
 pub enum Failure {
     #[error("cannot reach {server}: {cause}")]
+    #[non_exhaustive]
     Unreachable { server: String, cause: String },
     #[error("cannot get credentials: {0}")]
     Credentials(String),

@@ -1,5 +1,6 @@
 //! The only code that speaks to an API server.
 
+mod catalog;
 mod config;
 mod credential;
 mod discovery;
@@ -14,7 +15,8 @@ use std::sync::Arc;
 use http::Method;
 use serde_json::{Value, json};
 
-pub use config::{Catalog, ConnectError, ConnectOptions, ContextEntry};
+pub use catalog::{Catalog, ContextEntry};
+pub use config::{ConnectError, ConnectOptions};
 pub use credential::Credential;
 pub(crate) use discovery::{Discovery, Resource, Served};
 pub use failure::{Failure, Refusal};
@@ -185,7 +187,13 @@ impl Cluster {
         Ok(reply.at("status.allowed") == true)
     }
 
-    /// The body of a path that is no object, such as `/readyz` or `/version`.
+    /// Such as `v1.34.3`; empty if the server does not say.
+    pub(crate) async fn version(&self) -> Result<String, Failure> {
+        let version: Value = serde_json::from_slice(&self.read_path("/version").await?).unwrap_or_default();
+        Ok(version.text("gitVersion").into())
+    }
+
+    /// The body of a path that is no object, such as `/readyz`.
     pub(crate) async fn read_path(&self, path: &str) -> Result<Vec<u8>, Failure> {
         Ok(self.transport.send(&Request::new(Method::GET, path.into())).await?.body)
     }

@@ -5,11 +5,10 @@ use serde_json::Value;
 use super::{DriftStatus, FieldDrift};
 use crate::{
     fields::{
-        Declared, Deviance, Deviation, Difference, Extras, Lists, Mask, Owners, Rules, STACK_LABEL, additions,
+        Declared, Deviance, Deviation, Difference, Extras, Lists, Mask, Owners, Rules, STACK_LABEL, Subject, additions,
         comparable, deviations, diff, predict, shape,
     },
     manifest::{FieldPath, Json},
-    stack::Subject,
     state::Entry,
 };
 

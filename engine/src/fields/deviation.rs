@@ -161,5 +161,7 @@ pub(crate) fn additions<'a>(ours: &[FieldPath], live: &Value, owners: &'a Owners
             }
         }
     }
+    // The server orders managers by the second in which they wrote.
+    found.sort_by_cached_key(|addition| addition.path.to_string());
     found
 }

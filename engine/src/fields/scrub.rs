@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     ops::Range,
+    sync::Arc,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,16 +17,20 @@ const DISTINCTIVE_LENGTH: usize = 6;
 /// A shorter value is replaced only in messages about the object that holds it.
 const UNCOMMON_LENGTH: usize = 4;
 
-/// Every spelling of every sensitive value, by the object that holds it.
+/// Every spelling of every sensitive value.
 #[derive(Default)]
-pub(crate) struct Scrubber(HashMap<ObjectId, BTreeSet<String>>);
+pub(crate) struct Scrubber {
+    by_holder: HashMap<ObjectId, BTreeSet<Arc<str>>>,
+    /// So that cleaning a text does not take longer with every secret that the stack has.
+    by_start: HashMap<[u8; UNCOMMON_LENGTH], BTreeSet<Arc<str>>>,
+}
 
 impl Scrubber {
     /// For text that is about no object in particular: use [`Self::clean_all`].
     pub(crate) fn knowing(values: &Value) -> Self {
-        let mut spellings = BTreeSet::new();
-        spell(values, &mut spellings);
-        Self(HashMap::from([(no_object(), spellings)]))
+        let mut scrubber = Self::default();
+        scrubber.add(&no_object(), values);
+        scrubber
     }
 
     pub(crate) fn clean_all(&self, text: &str) -> String {
@@ -33,8 +38,19 @@ impl Scrubber {
     }
 
     pub(crate) fn learn(&mut self, id: &ObjectId, mask: &Mask, object: &Value) {
-        let spellings = self.0.entry(id.clone()).or_default();
-        mask.values(object).iter().for_each(|value| spell(value, spellings));
+        mask.values(object).iter().for_each(|value| self.add(id, value));
+    }
+
+    fn add(&mut self, holder: &ObjectId, value: &Value) {
+        let mut spellings = BTreeSet::new();
+        spell(value, &mut spellings);
+        let held = self.by_holder.entry(holder.clone()).or_default();
+        for spelling in spellings.into_iter().map(Arc::<str>::from) {
+            if let Some(start) = spelling.as_bytes().first_chunk() {
+                self.by_start.entry(*start).or_default().insert(spelling.clone());
+            }
+            held.insert(spelling);
+        }
     }
 
     /// `text` is about the object `id`, and may start with its name.
@@ -43,18 +59,19 @@ impl Scrubber {
         let (label, text) = text.split_at(if text.starts_with(&label) { label.len() } else { 0 });
         // Hiding a word that anyone can guess from its place would give the value away.
         let is_common = |value: &str| {
-            value.len() < UNCOMMON_LENGTH
-                || ["true", "false", "null"].contains(&value)
-                || id.name.contains(value)
-                || id.namespace.contains(value)
+            ["true", "false", "null"].contains(&value) || id.name.contains(value) || id.namespace.contains(value)
         };
         let mut places = Vec::new();
-        for (holder, values) in &self.0 {
-            for value in values.iter().filter(|value| holder == id || !is_common(value)) {
-                let found = text.match_indices(value).map(|(start, _)| start..start + value.len());
-                places.extend(found.filter(|place| value.len() >= DISTINCTIVE_LENGTH || is_word(text, place)));
-            }
+        for value in self.by_holder.get(id).into_iter().flatten() {
+            places.extend(text.match_indices(&**value).map(|(start, _)| start..start + value.len()));
         }
+        for (start, _) in text.char_indices() {
+            let rest = &text[start..];
+            let candidates = rest.as_bytes().first_chunk().and_then(|it| self.by_start.get(it)).into_iter().flatten();
+            let found = candidates.filter(|value| rest.starts_with(&***value) && !is_common(value));
+            places.extend(found.map(|value| start..start + value.len()));
+        }
+        places.retain(|place| place.len() >= DISTINCTIVE_LENGTH || is_word(text, place));
         places.sort_by_key(|place| place.start);
         let (mut clean, mut copied) = (label.to_owned(), 0);
         for place in places {

@@ -9,7 +9,7 @@ use super::{
     index::Index,
     references::{self, ACCOUNT, CLAIM},
 };
-use crate::manifest::{Json, Object, split_api_version};
+use crate::manifest::{Json, Object, kinds::scale_target};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -37,17 +37,12 @@ pub(super) fn references(index: &Index) -> Vec<Link> {
             let classes = default_classes.iter().filter(|(_, class)| class.id.group_kind() == kind);
             links.extend(classes.map(|(class, _)| Link::exists(node, *class, Reason::Class)));
         }
-        links.extend(scale_target(index, object).map(|target| Link::exists(node, target, Reason::ScaleTarget)));
+        let target = scale_target(&object.body).and_then(|it| index.find(it.group_kind(), &it.namespace, &it.name));
+        links.extend(target.map(|target| Link::exists(node, target, Reason::ScaleTarget)));
     }
     bindings(index, &mut links);
     constraints(index, &mut links);
     links
-}
-
-fn scale_target<'a>(index: &Index<'a>, Object { id, body, .. }: &'a Object) -> Option<usize> {
-    let target = body.at(if id.group == "autoscaling.k8s.io" { "spec.targetRef" } else { "spec.scaleTargetRef" });
-    let (group, _) = split_api_version(target["apiVersion"].as_str().unwrap_or("apps/v1"));
-    index.find((group, target["kind"].as_str().unwrap_or("Deployment")), &id.namespace, target["name"].as_str()?)
 }
 
 /// The service accounts that a binding's subject covers.

@@ -60,7 +60,7 @@ fn generate() -> Result<[(&'static str, String); 6], Box<dyn std::error::Error>>
         (SERVER_KEY, server_key.serialize_pem()),
         (ACCOUNT_KEY, account_key.serialize_pem()),
         (ACCOUNT_PUBLIC_KEY, account_key.public_key_pem()),
-        (TOKENS, format!("{},admin,admin,system:masters\n", files::hex(&token))),
+        (TOKENS, format!("{},admin,admin,system:masters\n", hex::encode(token))),
     ])
 }
 

@@ -10,8 +10,10 @@ use crate::download::DownloadError;
 #[non_exhaustive]
 pub enum LocalError {
     #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("neither HOME nor {variable} is set, so keelson has no folder to use")]
+    #[non_exhaustive]
     NoHome { variable: &'static str },
     #[error("{} holds other files, and no local cluster", .0.display())]
     ForeignFolder(PathBuf),
@@ -22,10 +24,12 @@ pub enum LocalError {
     #[error("KEELSON_PROGRAMS names {}, which is not a folder", .0.display())]
     NoProgramFolder(PathBuf),
     #[error("cannot fetch {program} {}: {cause}", program.version())]
+    #[non_exhaustive]
     Fetch { program: Program, cause: FetchError },
     #[error("cannot make the local cluster's credentials: {0}")]
     Credentials(String),
     #[error("{process} {problem}. Its log ends:\n{log_tail}")]
+    #[non_exhaustive]
     Process { process: &'static str, problem: String, log_tail: String },
     #[error(transparent)]
     Connect(#[from] ConnectError),
@@ -35,6 +39,7 @@ pub enum LocalError {
     #[error("the local cluster did not start: {0}")]
     Start(String),
     #[error("the local cluster's {process} did not end when it was killed")]
+    #[non_exhaustive]
     Unstoppable { process: &'static str },
 }
 
@@ -49,8 +54,10 @@ pub enum FetchError {
     #[error(transparent)]
     Download(#[from] DownloadError),
     #[error("{url} has no SHA-256 for {file}")]
+    #[non_exhaustive]
     NoChecksum { url: String, file: String },
     #[error("{url} has the SHA-256 {actual}, but its project published {expected}")]
+    #[non_exhaustive]
     WrongChecksum { url: String, expected: String, actual: String },
     #[error("the archive does not hold the program")]
     NotInArchive,

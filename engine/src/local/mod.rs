@@ -2,7 +2,7 @@
 
 mod credentials;
 mod error;
-pub(crate) mod files;
+mod files;
 mod flags;
 mod folder;
 mod node;
@@ -13,18 +13,19 @@ mod start;
 mod supervisor;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::download::DownloadError;
+use crate::host;
 pub use error::{FetchError, LocalError};
 use folder::Folder;
 use process::{Process, Role};
 pub use programs::{Program, Programs};
 
 /// The name of the context in the local cluster's kubeconfig.
-pub const CONTEXT: &str = "keelson-local";
+const CONTEXT: &str = "keelson-local";
 
 const FOLDER_VARIABLE: &str = "KEELSON_LOCAL_DIR";
 
@@ -50,8 +51,14 @@ pub struct UpOptions {
 /// A command that calls [`LocalCluster::serve`] on [`LocalCluster::from_env`].
 #[derive(Clone, Debug)]
 pub struct SupervisorCommand {
-    pub program: PathBuf,
-    pub args: Vec<OsString>,
+    program: PathBuf,
+    args: Vec<OsString>,
+}
+
+impl SupervisorCommand {
+    pub fn new(program: PathBuf, args: &[&str]) -> Self {
+        Self { program, args: args.iter().map(Into::into).collect() }
+    }
 }
 
 /// What is taking the time.
@@ -60,20 +67,24 @@ pub struct SupervisorCommand {
 pub enum Progress<'a> {
     WaitingForAnotherRun,
     /// From conda-forge.
+    #[non_exhaustive]
     Installing {
         programs: &'a [Program],
         client: &'static str,
     },
     /// The next source will be tried.
+    #[non_exhaustive]
     InstallFailed {
         client: &'static str,
         output: &'a str,
     },
+    #[non_exhaustive]
     Downloading {
         program: Program,
         url: &'a str,
     },
     /// Bytes of the current download.
+    #[non_exhaustive]
     Received {
         received: u64,
         total: Option<u64>,
@@ -104,7 +115,7 @@ pub struct Status {
     #[serde(flatten)]
     pub setup: Option<Setup>,
     /// The ids of the processes that run, by name.
-    pub processes: indexmap::IndexMap<&'static str, u32>,
+    processes: indexmap::IndexMap<&'static str, u32>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -125,17 +136,13 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// The one in `KEELSON_LOCAL_DIR`, or else in the user's state folder.
     pub fn from_env() -> Result<Self, LocalError> {
-        let folder = files::user_folder(FOLDER_VARIABLE, ("XDG_STATE_HOME", ".local/state"), "keelson/local")?;
-        Ok(Self { folder: Folder(folder) })
+        let folder = host::user_folder(FOLDER_VARIABLE, ("XDG_STATE_HOME", ".local/state"), "keelson/local");
+        folder.map(Self::at).ok_or(LocalError::NoHome { variable: FOLDER_VARIABLE })
     }
 
     /// The one in `folder`, which has to be an absolute path.
     pub fn at(folder: PathBuf) -> Self {
         Self { folder: Folder(folder) }
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.folder.0
     }
 
     /// The path of its own kubeconfig, which exists from the first start until [`Self::down`].

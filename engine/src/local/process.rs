@@ -131,7 +131,7 @@ impl Process<'_> {
 
     /// An error that quotes the end of the process's log.
     pub(super) fn failure(self, problem: String) -> LocalError {
-        let log_tail = files::tail(&fs::read(self.log()).unwrap_or_default());
+        let log_tail = crate::host::tail(&fs::read(self.log()).unwrap_or_default());
         LocalError::Process { process: self.role.name(), problem, log_tail }
     }
 }

@@ -15,6 +15,9 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Stands for the file of a Namespace that no file declares.
+    pub(crate) const IMPLICIT: &str = "<created on request>";
+
     pub(crate) fn new(file: impl Into<Arc<str>>, line: usize) -> Self {
         Self { file: file.into(), line }
     }
@@ -65,6 +68,8 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+impl std::error::Error for Diagnostic {}
+
 /// Everything that one run found, so that users fix it all at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -97,3 +102,13 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
+
+/// Something worth knowing about how a component was compiled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Condition {
+    pub component: String,
+    /// `OverrideConflict`, `Present` or `Skipped`.
+    pub reason: String,
+    pub message: String,
+}

@@ -1,6 +1,8 @@
 //! What keelson knows about single kinds without asking a cluster.
 
-use super::ObjectId;
+use serde_json::Value;
+
+use super::{Json, ObjectId, split_api_version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Scope {
@@ -62,6 +64,18 @@ pub(crate) fn pod_spec(id: &ObjectId) -> Option<&'static str> {
         ("batch", "CronJob") => Some("spec.jobTemplate.spec.template.spec"),
         _ => None,
     }
+}
+
+/// The workload that an autoscaler of any make scales.
+pub(crate) fn scale_target(autoscaler: &Value) -> Option<ObjectId> {
+    let is_vertical = split_api_version(autoscaler.text("apiVersion")).0 == "autoscaling.k8s.io";
+    let target = autoscaler.at(if is_vertical { "spec.targetRef" } else { "spec.scaleTargetRef" });
+    let (name, kind) = (target["name"].as_str()?, target["kind"].as_str().unwrap_or("Deployment"));
+    let group = match (target.text("apiVersion"), kind) {
+        ("", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet") => "apps",
+        (api_version, _) => split_api_version(api_version).0,
+    };
+    Some(ObjectId::new(group, kind, autoscaler.text("metadata.namespace"), name))
 }
 
 /// The fields that tell apart the items of the built-in list called `list`. Where a name has several entries, the

@@ -6,6 +6,7 @@ mod id;
 mod json;
 pub(crate) mod kinds;
 pub(crate) mod limits;
+pub(crate) mod names;
 mod normalize;
 mod object;
 mod path;
@@ -14,13 +15,12 @@ mod selector;
 mod shape;
 mod text;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Origin};
+pub use diagnostic::{Condition, Diagnostic, Diagnostics, Origin};
 pub(crate) use files::{manifest_files, read_bytes, read_contents, read_files, read_values};
 pub use id::ObjectId;
 pub(crate) use json::Json;
 pub use limits::MAX_FILE_BYTES;
-pub use object::Object;
-pub(crate) use object::split_api_version;
+pub(crate) use object::{Object, split_api_version};
 pub(crate) use path::Step;
 pub use path::{FieldPath, PathError};
 pub(crate) use policy::{

@@ -7,7 +7,7 @@ use super::{FieldPath, Json, ObjectId, Origin, ReadyRule};
 
 /// One desired object, and where it was written.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Object {
+pub(crate) struct Object {
     pub(crate) id: ObjectId,
     /// Always a map with `apiVersion`, `kind` and a `metadata` map.
     pub(crate) body: Value,
@@ -46,14 +46,6 @@ impl Object {
             ignore: Vec::new(),
             ready: None,
         }
-    }
-
-    pub fn id(&self) -> &ObjectId {
-        &self.id
-    }
-
-    pub fn origin(&self) -> &Origin {
-        &self.origin
     }
 
     pub(crate) fn api_version(&self) -> &str {

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::ObjectId;
+use super::{Diagnostic, ObjectId};
 
 /// Objects as a user names them: `KIND`, `KIND/NAME` or `KIND/NAMESPACE/NAME`, where the kind may end in `.GROUP`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ impl ObjectSelector {
         Self { kind, namespace: Some(id.namespace.clone()).filter(|it| !it.is_empty()), name: Some(id.name.clone()) }
     }
 
-    pub fn covers(&self, id: &ObjectId) -> bool {
+    pub(crate) fn covers(&self, id: &ObjectId) -> bool {
         let (kind, group) = self.kind.split_once('.').unwrap_or((&self.kind, &id.group));
         let is_kind = |kind: &str| kind.eq_ignore_ascii_case(&id.kind) || SHORT_NAMES.contains(&(kind, &id.kind));
         (is_kind(kind) || kind.strip_suffix('s').is_some_and(is_kind))
@@ -50,17 +50,17 @@ impl fmt::Display for ObjectSelector {
 }
 
 impl FromStr for ObjectSelector {
-    type Err = &'static str;
+    type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const EXPECTED: &str = "expected KIND, KIND/NAME or KIND/NAMESPACE/NAME";
+        let malformed = || Err(Diagnostic::new("expected KIND, KIND/NAME or KIND/NAMESPACE/NAME"));
         let parts: Vec<&str> = text.split('/').collect();
         let (kind, namespace, name) = match parts[..] {
-            _ if parts.contains(&"") => return Err(EXPECTED),
+            _ if parts.contains(&"") => return malformed(),
             [kind] => (kind, None, None),
             [kind, name] => (kind, None, Some(name)),
             [kind, namespace, name] => (kind, Some(namespace), Some(name)),
-            _ => return Err(EXPECTED),
+            _ => return malformed(),
         };
         Ok(Self { kind: kind.into(), namespace: namespace.map(Into::into), name: name.map(Into::into) })
     }

@@ -8,8 +8,10 @@ use tokio::sync::Mutex;
 use crate::{
     cluster::{Cluster, Query, Resource},
     fields::{Owners, Rules, STACK_LABEL, Tool, replicas},
-    manifest::{Json, ObjectId, kinds::Scope},
-    stack::scale_target,
+    manifest::{
+        Json, ObjectId,
+        kinds::{Scope, scale_target},
+    },
 };
 
 pub(crate) struct Autoscalers<'a> {
@@ -66,6 +68,11 @@ impl<'a> Autoscalers<'a> {
         let resource =
             Resource::new("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", Scope::Namespaced);
         let autoscalers = self.cluster.list(&resource, &Query::within(namespace)).await.ok()?.parse().ok()?;
-        Some(autoscalers.iter().map(|it| (scale_target(it), it.label(STACK_LABEL) == Some(self.stack))).collect())
+        Some(
+            autoscalers
+                .iter()
+                .filter_map(|it| Some((scale_target(it)?, it.label(STACK_LABEL) == Some(self.stack))))
+                .collect(),
+        )
     }
 }

@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 
 use crate::{
     cluster::{Cluster, Discovery, Query, Served},
-    manifest::{Diagnostics, Json},
+    manifest::Diagnostics,
     stack::{Capabilities, CompileOptions, Desired, Facts, Search, Stack},
     state::Store,
 };
@@ -63,9 +63,7 @@ impl Facts for LiveFacts {
     fn capabilities(&self) -> Result<&Capabilities, String> {
         once(&self.capabilities, || {
             let api_versions = self.discovery()?.names();
-            let version: Value =
-                serde_json::from_slice(&self.ask(self.cluster.read_path("/version"))?).unwrap_or_default();
-            Ok(Capabilities { version: version.text("gitVersion").into(), api_versions })
+            Ok(Capabilities { version: self.ask(self.cluster.version())?, api_versions })
         })
     }
 

@@ -4,7 +4,6 @@ mod autoscalers;
 mod facts;
 mod fetch;
 mod place;
-mod recover;
 
 use std::collections::HashMap;
 
@@ -13,7 +12,6 @@ use futures::future::try_join3;
 pub(crate) use autoscalers::{Autoscalers, Scaled};
 pub(crate) use fetch::{Observed, Sought, observe};
 pub(crate) use place::{Place, place_of_entry, place_of_kind};
-pub use recover::{Recovery, find_unrecorded, recover};
 
 use crate::{
     Error,

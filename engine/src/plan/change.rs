@@ -88,8 +88,9 @@ pub enum Permission {
     Adopt,
     ForceConflicts,
     Replace,
-    /// An empty name stands for the whole kind.
     Delete(ObjectId),
+    /// Objects of this kind, whatever their names.
+    DeleteKind(String),
     PruneFields,
 }
 

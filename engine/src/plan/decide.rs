@@ -13,11 +13,10 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, Failure, Listed, Resource},
-    fields::{Declared, Deviance, Deviation, Mask, Owners, deviations, replicas},
+    fields::{Declared, Deviance, Deviation, Mask, Owners, Subject, deviations, replicas},
     manifest::{Diagnostic, Json, Wait},
     observe::{Autoscalers, Observed, Scaled},
     ready::{Readiness, assess, awaited_only_on_demand},
-    stack::Subject,
     state::Entry,
 };
 

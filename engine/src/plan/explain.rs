@@ -10,12 +10,11 @@ use super::{
 };
 use crate::{
     fields::{
-        Deviation, Difference, HEIR, Lists, Mask, Owner, Owners, Takeover, Tool, additions, comparable, diff, expand,
-        replicas,
+        Deviation, Difference, HEIR, Lists, Mask, Owner, Owners, Subject, Takeover, Tool, additions, comparable, diff,
+        expand, replicas,
     },
     manifest::{FieldPath, Json, ObjectId},
     observe::Scaled,
-    stack::Subject,
 };
 
 pub(super) const KNOWN_AFTER_APPLY: &str = "(known after apply)";

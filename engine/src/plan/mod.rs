@@ -1,4 +1,5 @@
-//! From desired state and the live cluster to a [`Plan`]. Only `probe`, `guard` and `rights` talk to the server.
+//! From desired state and the live cluster to a [`Plan`].
+//! It writes nothing: besides reading, it only asks the server for dry runs and access reviews.
 
 mod causes;
 mod change;
@@ -10,6 +11,7 @@ mod explain;
 mod guard;
 mod hooks;
 mod options;
+mod orders;
 mod ownership;
 mod planner;
 mod probe;
@@ -22,13 +24,14 @@ mod step;
 mod targets;
 mod update;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
 pub use change::{Action, Blocker, Change, Check, FieldChange, Notice, Permission};
 pub(crate) use guard::Guard;
 pub use options::{Consent, PlanOptions, Validation};
+pub(crate) use orders::orders;
 pub use planner::{plan, plan_destroy};
 pub(crate) use probe::send_apply;
 pub use rights::Right;
@@ -39,8 +42,8 @@ pub(crate) use step::{Removal, Step, Work};
 use crate::{
     fields::{Mask, Scrubber},
     graph::Graph,
-    manifest::{Diagnostic, ObjectId},
-    stack::{Condition, Resolved},
+    manifest::{Condition, Diagnostic, ObjectId},
+    stack::Resolved,
     state::State,
 };
 
@@ -64,6 +67,17 @@ pub struct Plan {
     /// As it was when the plan was made.
     pub(crate) state: State,
     pub(crate) scrubber: Scrubber,
+}
+
+/// Leaves out the manifests, which may hold secrets.
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("stack", &self.stack())
+            .field("changes", &self.changes)
+            .field("errors", &self.errors)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Plan {

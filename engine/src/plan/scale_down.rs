@@ -10,7 +10,7 @@ use crate::manifest::{Json, ObjectId};
 /// Blocks `change`, which turns `live` into `after`, if it costs claims that `consent` does not cover.
 pub(super) fn guard_scale_down(live: &Value, after: &Value, consent: &Consent, change: &mut Change) {
     if let Some(reason) = scale_down_objection(&change.id, live, after, consent) {
-        change.block(Permission::Delete(claim(&change.id, "")), reason);
+        change.block(Permission::DeleteKind(claim(&change.id, "").kind), reason);
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::{
     graph::Graph,
+    manifest::names::{unknown_component, unknown_object},
     manifest::{Diagnostic, Diagnostics, ObjectId, ObjectSelector},
-    stack::{Resolved, unknown_component, unknown_object},
+    stack::Resolved,
     state::State,
 };
 

@@ -3,12 +3,11 @@ use std::{
     path::PathBuf,
 };
 
-use serde::{Deserialize, Serialize};
-
-use super::sources::{FetchOptions, Fetcher, kustomize};
-use super::sources::{read_plain_path, read_text};
-use crate::manifest::Origin;
-use crate::manifest::{Diagnostic, Diagnostics, Object};
+use super::sources::{FetchOptions, Fetcher, kustomize, read_plain_path, read_text};
+use crate::manifest::{
+    Condition, Diagnostic, Diagnostics, Object, Origin,
+    names::{check_namespace, is_dns_label},
+};
 
 /// Plain manifests, in YAML or JSON. Those that SOPS encrypted are decrypted by running `sops`.
 #[non_exhaustive]
@@ -23,16 +22,6 @@ pub enum Manifests {
     },
 }
 
-/// Something worth knowing about how a component was compiled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Condition {
-    pub component: String,
-    /// `OverrideConflict`, `Present` or `Skipped`.
-    pub reason: String,
-    pub message: String,
-}
-
 impl Manifests {
     pub async fn fetch(url: &str, options: &FetchOptions) -> Result<Self, Diagnostics> {
         let mut fetcher = Fetcher::new(options, None)?;
@@ -42,8 +31,7 @@ impl Manifests {
 }
 
 /// The objects that a stack should consist of.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Desired {
     pub(crate) name: String,
     /// For the objects that name none. Without it, the cluster's context decides.
@@ -55,9 +43,7 @@ pub struct Desired {
     pub(crate) skipped: BTreeSet<String>,
     /// Field managers that stand for a person, besides the usual ones.
     pub(crate) hand_tools: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) conditions: Vec<Condition>,
-    #[serde(skip)]
     pub(crate) warnings: Vec<Diagnostic>,
 }
 
@@ -65,10 +51,23 @@ impl Desired {
     /// A stack without objects, which is enough to destroy one or to check it for drift.
     pub fn named(stack: &str) -> Result<Self, Diagnostics> {
         match is_dns_label(stack) {
-            true => Ok(Self { name: stack.into(), ..Self::default() }),
+            true => Ok(Self::empty(stack)),
             false => Err(Diagnostic::new(format!("`{stack}` cannot name a stack"))
                 .help("use up to 63 lower-case letters, digits and inner hyphens")
                 .into()),
+        }
+    }
+
+    pub(super) fn empty(stack: &str) -> Self {
+        Self {
+            name: stack.into(),
+            namespace: None,
+            objects: Vec::new(),
+            components: BTreeMap::new(),
+            skipped: BTreeSet::new(),
+            hand_tools: Vec::new(),
+            conditions: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -121,15 +120,4 @@ impl Desired {
 
 pub(crate) fn no_objects() -> Diagnostic {
     Diagnostic::new("the input holds no objects").help("check the path; to remove a whole stack, destroy it")
-}
-
-pub(crate) fn check_namespace(name: &str) -> Result<(), Diagnostics> {
-    is_dns_label(name).then_some(()).ok_or_else(|| Diagnostic::new(format!("`{name}` cannot name a namespace")).into())
-}
-
-pub(crate) fn is_dns_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && !name.starts_with('-')
-        && !name.ends_with('-')
 }

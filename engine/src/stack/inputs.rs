@@ -8,10 +8,14 @@ use serde_json::{Map, Value};
 use super::{
     CompileOptions, Stack,
     expr::taint::{self, Taint},
-    file::{Input, InputType, Override, Place, ValuesFile, kind_of, single_document, suggestion, typed},
+    file::{Input, InputType, Override, Place, ValuesFile, kind_of, single_document, typed},
     sources::decrypt_if_encrypted,
 };
-use crate::manifest::{Diagnostic, Diagnostics, FieldPath, Origin, read_contents};
+use crate::manifest::{
+    Diagnostic, Diagnostics, FieldPath, Origin,
+    names::{nearest, suggestion},
+    read_contents,
+};
 
 const VARIABLE_PREFIX: &str = "KEELSON_INPUT_";
 
@@ -52,13 +56,7 @@ pub(super) fn gather(stack: &Stack, options: &CompileOptions, diagnostics: &mut 
     for (name, text) in options.defaults.iter().filter(|(name, _)| stack.file.inputs.contains_key(name)) {
         gathering.set_text(name, text, &Origin::new("the environment's defaults", 0));
     }
-    for (variable, text) in &options.environment {
-        let is_for =
-            |name: &&String| variable.strip_prefix(VARIABLE_PREFIX).is_some_and(|it| spelling(it) == spelling(name));
-        for name in stack.file.inputs.keys().filter(is_for) {
-            gathering.set_text(name, text, &Origin::new(variable.as_str(), 0));
-        }
-    }
+    options.environment.iter().for_each(|(variable, text)| gathering.variable(variable, text));
     options.values.iter().for_each(|path| gathering.values_file(path));
     options.assignments.iter().for_each(|assignment| gathering.assign(assignment));
     gathering.finish(options.missing_secrets)
@@ -111,6 +109,18 @@ impl Gathering<'_> {
         }
         if let Some(default) = &input.default {
             self.set(name, Ok(default.clone()), &place.key("default").origin());
+        }
+    }
+
+    fn variable(&mut self, variable: &str, text: &str) {
+        let Some(wanted) = variable.strip_prefix(VARIABLE_PREFIX) else { return };
+        let (inputs, origin) = (self.stack.file.inputs.keys().map(String::as_str), Origin::new(variable, 0));
+        let named: Vec<_> = inputs.clone().filter(|name| spelling(name) == spelling(wanted)).collect();
+        named.iter().for_each(|name| self.set_text(name, text, &origin));
+        // One that is like no input at all is taken to be for another stack.
+        if let Some(name) = nearest(wanted, inputs).filter(|_| named.is_empty()) {
+            let warning = Diagnostic::at(&origin, "it names no input of this stack, and has no effect");
+            self.diagnostics.warn(warning.help(format!("did you mean {}?", Stack::variable_of(name))));
         }
     }
 

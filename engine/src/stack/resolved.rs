@@ -6,16 +6,13 @@ use serde_json::{Value, json};
 
 use super::Desired;
 use crate::{
-    fields::{Mask, Rules, STACK_LABEL, digest, manager_of, replicas},
+    fields::{Rules, STACK_LABEL, Subject, manager_of, replicas},
     manifest::{
-        Diagnostic, Diagnostics, FieldPath, Json, Object, ObjectId, Origin, Policy, Role, Update,
+        Diagnostic, Diagnostics, FieldPath, Json, Object, ObjectId, Origin, Policy, Role,
         kinds::{self, Scope},
         split_api_version,
     },
 };
-
-/// The origin of a Namespace that no file declares.
-const IMPLICIT: &str = "<created on request>";
 
 pub(crate) struct Resolved {
     pub(crate) desired: Desired,
@@ -76,16 +73,6 @@ fn scope_of_definition(crd: &Value) -> Scope {
     if crd.text("spec.scope") == "Cluster" { Scope::Cluster } else { Scope::Namespaced }
 }
 
-/// The workload that a HorizontalPodAutoscaler scales.
-pub(crate) fn scale_target(autoscaler: &Value) -> ObjectId {
-    let target = autoscaler.at("spec.scaleTargetRef");
-    let group = match (target.text("apiVersion"), target.text("kind")) {
-        ("", "Deployment" | "ReplicaSet" | "StatefulSet") => "apps",
-        (api_version, _) => split_api_version(api_version).0,
-    };
-    ObjectId::new(group, target.text("kind"), autoscaler.text("metadata.namespace"), target.text("name"))
-}
-
 impl Resolved {
     fn add(&mut self, object: Object, policy: Policy, diagnostics: &mut Diagnostics) {
         if let Some(first) = self.object(&object.id) {
@@ -104,7 +91,7 @@ impl Resolved {
     fn yield_to_autoscalers(&mut self) {
         let is_autoscaler = |object: &&Object| object.id.group_kind() == ("autoscaling", "HorizontalPodAutoscaler");
         for autoscaler in self.desired.objects.iter().filter(is_autoscaler) {
-            if let Some(&node) = self.nodes.get(&scale_target(&autoscaler.body)) {
+            if let Some(&node) = kinds::scale_target(&autoscaler.body).and_then(|target| self.nodes.get(&target)) {
                 self.policies[node].ignore.push(replicas());
             }
         }
@@ -112,7 +99,7 @@ impl Resolved {
 
     pub(crate) fn add_implicit_namespace(&mut self, name: &str) {
         let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        self.add(Object::new(body, Origin::new(IMPLICIT, 0)), Policy::default(), &mut Diagnostics::default());
+        self.add(Object::new(body, Origin::new(Origin::IMPLICIT, 0)), Policy::default(), &mut Diagnostics::default());
     }
 
     /// Gives each object the form in which it is sent.
@@ -163,56 +150,5 @@ impl Resolved {
             autoscaled: false,
         };
         Subject { object, policy, rules }
-    }
-}
-
-/// One desired object, with all that governs it.
-#[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
-    pub(crate) object: &'a Object,
-    pub(crate) policy: &'a Policy,
-    pub(crate) rules: Rules<'a>,
-}
-
-impl<'a> Subject<'a> {
-    pub(crate) fn id(&self) -> &'a ObjectId {
-        &self.object.id
-    }
-
-    pub(crate) fn body(&self) -> &'a Value {
-        &self.object.body
-    }
-
-    pub(crate) fn mask(&self) -> Mask {
-        Mask::of(self.object)
-    }
-
-    pub(crate) fn autoscaled(mut self, autoscaled: bool) -> Self {
-        self.rules.autoscaled = autoscaled;
-        self
-    }
-
-    pub(crate) fn is_implicit(&self) -> bool {
-        &*self.object.origin.file == IMPLICIT
-    }
-
-    pub(crate) fn is_created_once(&self) -> bool {
-        matches!(self.policy.update, Update::Never)
-    }
-
-    /// Whether it is meant to vanish once it has done its work.
-    pub(crate) fn is_ephemeral(&self) -> bool {
-        let expires =
-            self.id().group_kind() == ("batch", "Job") && !self.body().at("spec.ttlSecondsAfterFinished").is_null();
-        expires || matches!(self.policy.role, Role::Hook(_))
-    }
-
-    /// Covers all that decides what is sent and awaited, but no sensitive value.
-    pub(crate) fn digest(&self) -> String {
-        let body = if self.object.sensitive.is_empty() { digest(self.body()) } else { digest(&self.object.blanked()) };
-        match (&self.policy.ignore[..], &self.policy.ready) {
-            ([], None) => body,
-            (ignore, ready) => digest(&json!([body, ignore, ready])),
-        }
     }
 }

@@ -4,10 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    fields::{Declared, Mask, Owned, Owners, deviations, replicas},
-    graph::Graph,
-    manifest::{FieldPath, Json, Object, ObjectId},
-    stack::Subject,
+    fields::{Declared, Mask, Owned, Owners, Subject, deviations, replicas},
+    manifest::{FieldPath, Json, ObjectId},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,27 +59,6 @@ pub(crate) struct Order {
 }
 
 impl Order {
-    /// The place in the graph of each object.
-    pub(crate) fn all(graph: &Graph, objects: &[Object]) -> Vec<Self> {
-        let mut orders = vec![Self::default(); objects.len()];
-        for node in 0..graph.node_count() {
-            for (dependency, _) in graph.dependencies(node) {
-                match (graph.gate(node), graph.gate(dependency)) {
-                    (Some(gate), _) => orders[dependency].before.push(gate.into()),
-                    (_, Some(gate)) => orders[node].after.push(gate.into()),
-                    // Its own Namespace goes without saying.
-                    _ if objects[dependency].id == ObjectId::of_namespace(&objects[node].id.namespace) => {}
-                    _ => orders[node].after.push(Self::key(&objects[dependency].id)),
-                }
-            }
-        }
-        for order in &mut orders {
-            order.after.sort();
-            order.before.sort();
-        }
-        orders
-    }
-
     pub(crate) fn key(id: &ObjectId) -> String {
         format!("{}/{}/{}/{}", id.group, id.kind, id.namespace, id.name)
     }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{ClusterIdentity, Entry, LastRun, State, StateError};
-use crate::manifest::{ObjectId, split_api_version};
-use crate::stack::Condition;
+use crate::manifest::{Condition, ObjectId, split_api_version};
 
 const FORMAT_VERSION: u64 = 1;
 

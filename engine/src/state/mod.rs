@@ -10,16 +10,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::observe::{Recovery, find_unrecorded, recover};
 pub use entry::Entry;
 pub(crate) use entry::Order;
 pub use error::StateError;
 pub use store::{Lock, Store};
 
 use crate::{
-    fields::{Mask, hex},
-    manifest::{Object, ObjectId},
-    stack::Condition,
+    fields::Mask,
+    manifest::{Condition, Object, ObjectId},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +99,7 @@ impl State {
 
     /// A state that has never been written.
     pub(crate) fn new(stack: &str, cluster: ClusterIdentity) -> Self {
-        let lineage = hex(&fastrand::u128(..).to_be_bytes());
+        let lineage = hex::encode(fastrand::u128(..).to_be_bytes());
         Self {
             stack: stack.into(),
             lineage,

@@ -116,8 +116,10 @@ fn a_missing_program_is_named() {
     exit code: 1
     --- stderr
     error: keelson.yaml:6: `helm` is needed to render the chart `./chart`, but is not on PATH
+        6 |   a: {sources: [{helm: {chart: ./chart}}]}
       help: install helm, or add its folder to PATH
     error: keelson.yaml:7: `kustomize` or `kubectl` is needed to build `.`, but neither is on PATH
+        7 |   b: {sources: [{kustomize: .}]}
       help: install one of them, or add its folder to PATH
     ");
 }

@@ -45,10 +45,13 @@ components:
     exit code: 1
     --- stderr
     error: keelson.yaml:9: the patch's target matches nothing
+        9 |       a: {patches: [{target: {kind: ConfigMap, name: confg}, merge: {}}]}
       help: did you mean `config`?
     error: keelson.yaml:10: ConfigMap config: path is invalid, at /data/x
     error: keelson.yaml:11: there is no file or folder `missing.yaml`
+       11 |       c: {sources: [{path: missing.yaml}]}
     error: keelson.yaml:12: there is no component `ap`
+       12 |       d: {requires: [ap]}
       help: did you mean `app`?
     ");
 }
@@ -195,7 +198,9 @@ fn unmet_versions_are_refused() {
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
     error: keelson.yaml:5: the stack needs keelson >=99, and this is $VERSION
+        5 | requires: {kubernetes: '<1.20', keelson: '>=99'}
     error: keelson.yaml:5: the stack needs kubernetes <1.20, and the cluster has v1.34.3
+        5 | requires: {kubernetes: '<1.20', keelson: '>=99'}
     ");
 }
 

@@ -77,7 +77,9 @@ components:
     exit code: 1
     --- stderr
     error: keelson.yaml:6: `ring` depends on itself
+        6 | let: {ring: '${ ring }'}
     error: keelson.yaml:9: there is no component `of`
+        9 |     dependsOn: [of]
       help: did you mean `off`?
     error: keelson.yaml:15: there is no `inputs.replica`
       help: did you mean `replicas`?
@@ -92,6 +94,7 @@ components:
     error: keelson.yaml:22: `shout('x')`: there is nothing called `shout`
       help: besides CEL's own functions there are: toJson, toYaml, sha256, satisfies, merge
     error: keelson.yaml:25: `1 +` is not a valid expression: mismatched input '<EOF>'
+       25 |     resources: ['${ 1 + }']
       help: expressions are CEL; write $${ for a literal ${
     ");
 }
@@ -105,12 +108,17 @@ fn every_misplaced_key_is_reported_with_its_line() {
     exit code: 1
     --- stderr
     error: keelson.yaml:5: `inputs.a.type` cannot be `integer`
+        5 | inputs: {a: {type: integer}}
       help: there are: string, int, bool, list, map, enum
     error: keelson.yaml:8: unknown key `dependson`
+        8 |     dependson: [b]
       help: did you mean `dependsOn`?
     error: keelson.yaml:9: `components.app.sources` must be a list, not a string
+        9 |     sources: web/
     error: keelson.yaml:10: `target` is missing
+       10 | ready: [{}]
     error: keelson.yaml:10: `condition` is missing
+       10 | ready: [{}]
     ");
 }
 
@@ -143,8 +151,11 @@ fn deep_or_huge_expressions_are_refused() {
     error: keelson.yaml:5: `lists.range(9000000000000)`: `lists.range` failed: size 9000000000000 exceeds maximum allowed (1000000)
     error: keelson.yaml:5: `9223372036854775807 + 1`: the result is out of range
     error: keelson.yaml:4907: more than 100 names lead to `v4900`, each using the next
+     4907 |   v4900: '${ v4899 }'
     error: keelson.yaml:30: `v23` takes more than 32 MiB
+       30 |   v23: '${ v22 }${ v22 }'
     error: keelson.yaml:25: `v18` takes more than 32 MiB
+       25 |   v18: ['${ v17 }', '${ v17 }']
     ");
     let long_sum = computing("", &format!("{{'sum': {}1}}", "1+".repeat(40)));
     assert_eq!(exported(long_sum.keelson("export -o json"), "echo")["spec"]["sum"], 41);

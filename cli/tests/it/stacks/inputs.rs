@@ -47,6 +47,20 @@ fn later_wins_from_default_over_environment_and_files_to_flag() {
 }
 
 #[test]
+fn a_misspelled_variable_or_annotation_is_warned_of_and_another_stacks_variable_is_not() {
+    let sandbox =
+        Sandbox::offline().with_stack(&TYPED.replace("name: echo", "name: echo, annotations: {keelson/kep: 'true'}"));
+    let mut command = sandbox.command("validate");
+    command.env("KEELSON_INPUT_CUONT", "2").env("KEELSON_INPUT_DB_PASSWORD", "hunter2");
+    assert_snapshot!(sandbox.run(&mut command).success().stderr, @r"
+    warning: KEELSON_INPUT_CUONT: it names no input of this stack, and has no effect
+      help: did you mean KEELSON_INPUT_COUNT?
+    warning: keelson.yaml:16: Echo echo: annotation keelson/kep is unknown, and has no effect
+      help: did you mean `keep`?
+    ");
+}
+
+#[test]
 fn every_wrong_input_is_reported_in_one_run() {
     let sandbox = Sandbox::offline().with_stack(&TYPED.replace("{required: false}", "{}"));
     sandbox.write("v.yaml", "inputs:\n  text: 1.10\n  zones: a\n  lables: {}\noverrides:\n  ap: {disabled: true}");
@@ -59,6 +73,7 @@ fn every_wrong_input_is_reported_in_one_run() {
     error: --set: there is no input `cuont`
       help: did you mean `count`?
     error: keelson.yaml:12: input `note` is required
+       12 |   note: {}
       help: pass --set note=VALUE, or set KEELSON_INPUT_NOTE
     error: v.yaml:2: input `text` must be a string, not a fraction; put it in quotes
     error: v.yaml:3: input `zones` must be a list, not a string
@@ -110,6 +125,7 @@ components:
     exit code: 1
     --- stderr
     error: keelson.yaml:10: min is above 2
+       10 |   - {assert: inputs.min <= inputs.max, message: 'min is above ${ inputs.max }', overriddenBy: force}
       help: to go on all the same, pass --set force=true
     ");
     assert_snapshot!(sandbox.keelson("validate --set force=true"), @r"

@@ -137,7 +137,7 @@ components:
     sandbox.write("chart/templates/c.yaml", "{{ fail (print .Values.token \" \" (b64enc .Values.token)) }}");
     let output = keelson(&sandbox, "canary-one", "validate").code(1);
     assert!(!output.stderr.contains("canary"), "{output}");
-    assert_snapshot!(output, @r"
+    assert_snapshot!(output, @r#"
     exit code: 1
     --- stderr
     error: app.yaml:1: invalid YAML or JSON at column 4: while parsing node, found unknown anchor
@@ -146,16 +146,22 @@ components:
       Error: execution error at (chart/templates/c.yaml:1:3): (sensitive) (sensitive)
       Use --debug flag to render out invalid YAML
     error: keelson.yaml:11: this is shown and stored, so it cannot be sensitive
+       11 |       - path: ${ inputs.token }
     error: keelson.yaml:13: `int(inputs.token)`: `int` failed
+       13 |       - ${ int(inputs.token) }
     error: keelson.yaml:14: `inputs.token + 1`: cannot add string and int
+       14 |       - ${ inputs.token + 1 }
     error: keelson.yaml:15: `inputs.token.field`: `.` does not take (string, string)
+       15 |       - ${ inputs.token.field }
     error: keelson.yaml:16: `inputs.token['key']`: `[]` does not take (string, string)
+       16 |       - ${ inputs.token['key'] }
     error: keelson.yaml:17: `{'a': 1}[inputs.token]`: a key is missing
+       17 |       - "${ {'a': 1}[inputs.token] }"
     error: keelson.yaml:18: metadata.name cannot come from a sensitive value
     error: keelson.yaml:19: this is shown and stored, so it cannot be sensitive
     error: keelson.yaml:20: ConfigMap $NAME/b: annotation keelson/keep: its sensitive value is not valid
     error: keelson.yaml:20: ConfigMap $NAME/b: annotation keelson/ready: its sensitive value is not valid
-    ");
+    "#);
 }
 
 #[test]
@@ -229,6 +235,7 @@ fn a_generated_input_needs_a_secret_to_live_in() {
     exit code: 1
     --- stderr
     error: keelson.yaml:6: input `password` is generated, but no Secret holds it, so it would change on every run
+        6 | inputs: {password: {sensitive: true, generate: {length: 12, characters: abc}}}
       help: give a Secret of the stack a key whose whole value is ${ inputs.password }
     ");
 }

@@ -62,6 +62,7 @@ fn without_the_program_or_the_key_nothing_comes_out() {
     exit code: 1
     --- stderr
     error: keelson.yaml:8: app.yaml: `sops` is needed to decrypt the file, but is not on PATH
+        8 |     sources: [{path: app.yaml}]
       help: install sops, or add its folder to PATH
     error: v.yaml: `sops` is needed to decrypt the file, but is not on PATH
       help: install sops, or add its folder to PATH

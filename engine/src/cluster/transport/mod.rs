@@ -66,7 +66,7 @@ impl Transport {
     pub(super) async fn new(config: kube::Config, options: &ConnectOptions) -> Result<Self, ConnectError> {
         let shared = Shared {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
-            compress: !config.disable_compression && !super::config::is_loopback(&config),
+            compress: !config.disable_compression && !crate::host::is_loopback(config.cluster_url.host()),
             client: Renewable::new(config).await.map_err(ConnectError::Unusable)?,
             request_timeout: options.request_timeout,
             history: History::default(),

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::{Program, on_path};
-use crate::local::{OnProgress, Progress, files};
+use crate::local::{OnProgress, Progress};
 
 #[derive(Clone, Copy)]
 enum Dialect {
@@ -51,7 +51,7 @@ async fn run(client: &Path, dialect: Dialect, packages: &BTreeSet<String>, prefi
     let output =
         command.stdin(Stdio::null()).kill_on_drop(true).output().await.map_err(|error| format!("  {error}"))?;
     if !output.status.success() {
-        return Err(files::tail(&[output.stdout, output.stderr].concat()));
+        return Err(crate::host::tail(&[output.stdout, output.stderr].concat()));
     }
     Ok(match dialect {
         Dialect::Conda => prefix.join("bin"),

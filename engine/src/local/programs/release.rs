@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::Program;
 use crate::download;
-use crate::local::{FetchError, OnProgress, Progress, files};
+use crate::local::{FetchError, OnProgress, Progress};
 
 /// Downloads `program` to `target`, and checks it against the SHA-256 published beside it.
 pub(super) async fn download(program: Program, target: &Path, progress: OnProgress<'_>) -> Result<(), FetchError> {
@@ -33,7 +33,7 @@ pub(super) async fn download(program: Program, target: &Path, progress: OnProgre
     let mut sink = Hashing { file: File::create(&saved)?, hash: Sha256::new() };
     progress(Progress::Downloading { program, url: &shown });
     download::stream(&url, &mut sink, |received, total| progress(Progress::Received { received, total })).await?;
-    let actual = files::hex(&sink.hash.finalize());
+    let actual = hex::encode(sink.hash.finalize());
     if actual != expected {
         return Err(FetchError::WrongChecksum { url: shown, expected, actual });
     }

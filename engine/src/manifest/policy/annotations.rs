@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::Map;
 
-use crate::manifest::{Diagnostic, Diagnostics, FieldPath, Json, Object};
+use crate::manifest::{Diagnostic, Diagnostics, FieldPath, Json, Object, names::suggestion};
 
 /// Flux reads its keys from labels too.
 const ALSO_LABELS: &str = "kustomize.toolkit.fluxcd.io/";
@@ -54,6 +54,15 @@ impl<'a> Annotations<'a> {
 
     pub(super) fn integer(&mut self, key: &str) -> Option<i64> {
         self.parse(key, |text| text.parse().map_err(|_| format!("`{text}` is not a whole number")))
+    }
+
+    pub(super) fn warn_of_unknown(&mut self, prefix: &str, known: &[&str]) {
+        for name in self.keys_from(prefix).into_iter().map(|key| &key[prefix.len()..]).filter(|it| !known.contains(it))
+        {
+            let message = format!("{}: annotation {prefix}{name} is unknown, and has no effect", self.object.id);
+            self.diagnostics
+                .warn(Diagnostic::at(&self.object.origin, message).help(suggestion(name, known.iter().copied())));
+        }
     }
 
     pub(super) fn warn(&mut self, message: &str) {

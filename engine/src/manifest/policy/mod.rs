@@ -65,6 +65,9 @@ pub(crate) enum Wait {
     No,
 }
 
+const OURS: &str = "keelson/";
+const OUR_NAMES: [&str; 5] = ["ignore", "keep", "ready", "simulate", "wait"];
+
 const BOOLEAN: &[(&str, bool)] = &[("true", true), ("false", false)];
 const SWITCH: &[(&str, bool)] = &[("enabled", true), ("disabled", false)];
 
@@ -96,6 +99,7 @@ impl Policy {
         if annotations.is_empty() {
             return Self::default();
         }
+        annotations.warn_of_unknown(OURS, &OUR_NAMES);
         // Read where objects are deleted, but a typo must be heard of before that.
         annotations.choice(keep::OURS, BOOLEAN);
 

@@ -2,61 +2,32 @@
 //! the same plan on the same objects: so every check and guard holds at the time of the apply.
 
 mod expectation;
+mod format;
 mod seal;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Action, Change, Consent, Plan, PlanOptions, Work, plan, plan_destroy};
+use super::{Action, Plan, PlanOptions, Work, plan, plan_destroy};
 use crate::{
     Error,
     cluster::Cluster,
     manifest::{Diagnostic, Diagnostics, ObjectId, Origin, PLAN_KIND as KIND},
     observe::identify,
     stack::Desired,
-    state::{ClusterIdentity, Store},
+    state::Store,
 };
 use expectation::{Expectation, differences};
+use format::{Header, Stored};
 use seal::Seal;
 
 const FORMAT_VERSION: u64 = 1;
 
 /// It holds no sensitive values.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SavedPlan {
-    kind: String,
-    format_version: u64,
-    /// Whatever the caller needs in order to find the state and the sensitive values again.
-    #[serde(default)]
-    invocation: Value,
-    cluster: ClusterIdentity,
-    /// The state's lineage and serial, if there was one.
-    state: Option<(String, u64)>,
-    consent: Consent,
-    #[serde(default)]
-    destroys: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    partial: bool,
-    changes: Vec<Change>,
-    expectations: Vec<Expectation>,
-    /// Objects that do not change, but have to be recorded or awaited.
-    tended: Vec<ObjectId>,
-    seal: Option<Seal>,
-    /// With null for every sensitive value.
-    desired: Desired,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Header {
-    kind: String,
-    format_version: u64,
-}
+pub struct SavedPlan(Stored);
 
 impl Plan {
     pub fn save(&self, invocation: Value) -> Result<SavedPlan, Error> {
@@ -75,7 +46,7 @@ impl Plan {
 
         let mut desired = self.destroyed.as_ref().unwrap_or(&self.resolved).desired.clone();
         desired.objects.iter_mut().for_each(|object| object.body = object.blanked());
-        Ok(SavedPlan {
+        Ok(SavedPlan(Stored {
             kind: KIND.into(),
             format_version: FORMAT_VERSION,
             invocation,
@@ -89,7 +60,7 @@ impl Plan {
             seal: Seal::over(objects.iter().filter(|object| in_play.contains(&object.id)))?,
             tended,
             desired,
-        })
+        }))
     }
 }
 
@@ -98,7 +69,7 @@ impl SavedPlan {
     pub const MAX_BYTES: usize = 1024 * 1024 * 1024;
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = serde_json::to_vec_pretty(self).expect("a plan has only strings as keys");
+        let mut bytes = serde_json::to_vec_pretty(&self.0).expect("a plan has only strings as keys");
         bytes.push(b'\n');
         bytes
     }
@@ -123,55 +94,52 @@ impl SavedPlan {
             );
             return Err(refusal(message).help("use the newer keelson that wrote it").into());
         }
-        let saved: Self = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
-        Desired::named(saved.stack())?;
+        let saved: Stored = serde_json::from_slice(bytes).map_err(|error| damaged(error.to_string()))?;
+        Desired::named(saved.desired.name())?;
         match saved.desired.objects.iter().find(|object| !object.is_what_its_id_says()) {
             Some(object) => Err(damaged(format!("the manifest of {} is not of that object", object.id)).into()),
             None if saved.kind != KIND || saved.format_version == 0 => {
                 Err(damaged("its header is wrong".into()).into())
             }
-            None => Ok(saved),
+            None => Ok(Self(saved)),
         }
     }
 
     pub fn stack(&self) -> &str {
-        self.desired.name()
+        self.0.desired.name()
     }
 
     pub fn invocation(&self) -> &Value {
-        &self.invocation
-    }
-
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
+        &self.0.invocation
     }
 
     /// Whether [`Self::resume`] needs the stack's sources.
     pub fn needs_sensitive_values(&self) -> bool {
-        self.seal.is_some()
+        self.0.seal.is_some()
     }
 
     /// The plan, ready to apply, or [`Error::Stale`] with what has moved. Only sensitive values are taken from `sources`.
     pub async fn resume(self, cluster: &Cluster, store: &Store, sources: Option<Desired>) -> Result<Plan, Error> {
-        let Self { mut desired, changes, expectations, .. } = self;
+        let saved = self.0;
+        let Stored { mut desired, changes, expectations, .. } = saved;
         let identity = identify(cluster).await?;
-        if !identity.is(&self.cluster) {
+        if !identity.is(&saved.cluster) {
             return Err(Error::Stale(vec![format!(
                 "it was made for the cluster {}, and this is {identity}",
-                self.cluster
+                saved.cluster
             )]));
         }
-        let only: BTreeSet<_> = changes.iter().map(|change| change.id.clone()).chain(self.tended).collect();
-        if let Some(seal) = &self.seal {
+        let only: BTreeSet<_> = changes.iter().map(|change| change.id.clone()).chain(saved.tended).collect();
+        if let Some(seal) = &saved.seal {
             seal.restore(&mut desired, &only, sources).map_err(Error::Stale)?;
         }
         let options =
-            PlanOptions { consent: self.consent, partial: self.partial, only: Some(only), ..PlanOptions::default() };
-        let fresh = match self.destroys {
+            PlanOptions { consent: saved.consent, partial: saved.partial, only: Some(only), ..PlanOptions::default() };
+        let fresh = match saved.destroys {
             true => plan_destroy(cluster, desired, store, &options).await?,
             false => plan(cluster, desired, store, &options).await?,
         };
-        let moved = match (self.state, fresh.state.version()) {
+        let moved = match (saved.state, fresh.state.version()) {
             (then, now) if then == now => {
                 // Taking the lock has made the state's Namespace, if the plan was to.
                 let made = store.namespace().map(ObjectId::of_namespace);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    fields::{digest, hex},
+    fields::digest,
     manifest::{Diagnostic, Diagnostics, Object, ObjectId},
     stack::Desired,
 };
@@ -38,7 +38,7 @@ fn slow_digest(values: Vec<Value>, salt: &str) -> Result<String, argon2::Error> 
     let mut output = [0; 32];
     let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, Params::new(COST.0, COST.1, 1, None)?);
     argon2.hash_password_into(digest(&values.into()).as_bytes(), salt.as_bytes(), &mut output)?;
-    Ok(hex(&output))
+    Ok(hex::encode(output))
 }
 
 impl Seal {
@@ -52,7 +52,7 @@ impl Seal {
         let failed = |cause: String| Diagnostic::new(format!("cannot seal the sensitive values: {cause}"));
         let mut salt = [0; 16];
         getrandom::fill(&mut salt).map_err(|error| failed(error.to_string()))?;
-        let salt = hex(&salt);
+        let salt = hex::encode(salt);
         Ok(Some(Self { digest: slow_digest(values, &salt).map_err(|error| failed(error.to_string()))?, salt }))
     }
 

@@ -63,7 +63,7 @@ fn the_digests_in_a_version_1_state_match_its_manifests() {
 
 #[test]
 fn the_seal_of_a_version_1_plan_matches_its_secret_and_no_other() {
-    let plan = SavedPlan::decode(&stored("plan-v1.json"), "plan").unwrap();
+    let plan = SavedPlan::decode(&stored("plan-v1.json"), "plan").unwrap().0;
     let in_play = plan.changes.iter().map(|change| change.id.clone()).collect();
     let seal = plan.seal.unwrap();
     let restore = |password| seal.restore(&mut plan.desired.clone(), &in_play, Some(manifests(password)));

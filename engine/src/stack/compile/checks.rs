@@ -5,9 +5,12 @@ use serde_json::Value;
 use super::Compiler;
 use crate::stack::{
     expr::{Scope, satisfies, taint},
-    file::{Check, InputType, Place, Severity, suggestion},
+    file::{Check, InputType, Place, Severity},
 };
-use crate::{manifest::Diagnostic, stack::Stack};
+use crate::{
+    manifest::{Diagnostic, names::suggestion},
+    stack::Stack,
+};
 
 impl Compiler<'_> {
     pub(super) fn check_versions(&self, scope: &Scope) {

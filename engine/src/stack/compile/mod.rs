@@ -2,7 +2,9 @@
 
 mod checks;
 mod component;
+mod decoy;
 mod generated;
+mod load;
 mod selection;
 mod source;
 
@@ -12,7 +14,7 @@ use serde_json::{Map, Value};
 use tokio::{runtime::Handle, sync::oneshot};
 
 use super::{
-    Assignment, Desired, Facts, FetchOptions, MissingSecrets, Stack, check_namespace,
+    Assignment, Desired, Facts, FetchOptions, MissingSecrets, Stack,
     edit::{Applied, Matcher, roll_on_change},
     expr::{Scope, Surroundings, taint},
     file::{Place, single_document},
@@ -21,7 +23,7 @@ use super::{
 };
 use crate::{
     fields::Scrubber,
-    manifest::{Diagnostic, Diagnostics, Object, read_contents},
+    manifest::{Diagnostic, Diagnostics, Object, names::check_namespace, read_contents},
 };
 use selection::Fate;
 
@@ -107,11 +109,10 @@ impl Compiler<'_> {
         scope.proofread(&self.stack.document, &self.stack.root);
         self.check_versions(&scope);
         let mut desired = Desired {
-            name: self.stack.name.clone(),
             namespace: self.namespace(&scope),
             components: file.components.iter().map(|(name, it)| (name.clone(), it.depends_on.clone())).collect(),
             hand_tools: file.hand_tools.clone(),
-            ..Desired::default()
+            ..Desired::empty(&self.stack.name)
         };
         let selection = self.select(&scope, given, &mut desired.conditions);
         desired.skipped.extend(selection.iter().filter(|it| it.fate == Fate::Skipped).map(|it| it.name.to_owned()));
@@ -191,7 +192,7 @@ impl Compiler<'_> {
 
     /// The bytes at a URL, or at a path from the stack's folder.
     fn contents(&self, location: &str) -> Result<Vec<u8>, Diagnostic> {
-        if !source::is_url(location) {
+        if !crate::download::is_url(location) {
             return read_contents(&self.stack.locate(location));
         }
         self.runtime.block_on(self.fetcher.borrow_mut().fetch_all(&[location.into()]));

@@ -7,11 +7,10 @@ use serde_json::Value;
 use super::Compiler;
 use crate::{
     fields::{Owners, manager_of},
-    manifest::Diagnostic,
+    manifest::{Condition, Diagnostic, names::suggestion},
     stack::{
-        Condition,
         expr::{Scope, taint},
-        file::{Component, Layer, Place, suggestion},
+        file::{Component, Layer, Place},
         inputs::Given,
     },
 };

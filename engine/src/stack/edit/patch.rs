@@ -5,9 +5,10 @@ use super::{
     merge::{Keyless, merge},
     references::rename,
 };
+use crate::manifest::names::suggestion;
 use crate::stack::{
     expr::{Locals, Nulls, Scope, taint},
-    file::{Patch, Place, suggestion},
+    file::{Patch, Place},
 };
 
 enum Operation<'a> {

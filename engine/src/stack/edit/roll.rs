@@ -6,7 +6,7 @@ use argon2::Argon2;
 use serde_json::json;
 
 use crate::{
-    fields::{digest, hex},
+    fields::digest,
     graph::configuration_of,
     manifest::{FieldPath, Object, ObjectId, Step},
 };
@@ -74,7 +74,7 @@ fn content_digest(source: &Object, stack: &str) -> String {
     let params = argon2::Params::new(19 * 1024, 2, 1, None).expect("the costs are in range");
     let argon2 = Argon2::new(argon2::Algorithm::Argon2id, argon2::Version::V0x13, params);
     argon2.hash_password_into(content.as_bytes(), salt.as_bytes(), &mut output).expect("the lengths are in range");
-    hex(&output)
+    hex::encode(output)
 }
 
 /// If `path` is such a digest, what it is the digest of.

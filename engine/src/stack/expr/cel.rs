@@ -14,7 +14,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{taint, version::satisfies};
-use crate::{fields::hex, manifest::to_yaml};
+use crate::manifest::to_yaml;
 
 /// Long chains of operators nest as deeply as brackets do, and the library recurses on both.
 const LONGEST_EXPRESSION: usize = 8 * 1024;
@@ -47,7 +47,7 @@ const FUNCTIONS: [(&str, &str, Function); 5] = [
     ("toJson", "one value", |args| if let [value] = args { Some(value.to_string().into()) } else { None }),
     ("toYaml", "one value", |args| if let [value] = args { Some(to_yaml(value).into()) } else { None }),
     ("sha256", "one string", |args| {
-        if let [Value::String(text)] = args { Some(hex(&Sha256::digest(text)).into()) } else { None }
+        if let [Value::String(text)] = args { Some(hex::encode(Sha256::digest(text)).into()) } else { None }
     }),
     ("satisfies", "a version and a range", |args| match args {
         [Value::String(version), Value::String(range)] => satisfies(version, range).ok().map(Into::into),

@@ -19,11 +19,8 @@ pub(super) use template::Nulls;
 pub(super) use version::satisfies;
 
 use self::cel::{Fault, Interpreter, Program};
-use super::{
-    Stack,
-    file::{Place, suggestion},
-};
-use crate::manifest::{Diagnostic, Diagnostics};
+use super::{Stack, file::Place};
+use crate::manifest::{Diagnostic, Diagnostics, names::suggestion};
 use names::Named;
 use taint::Taint;
 use template::Piece;

@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::{Locals, Nulls, Scope, taint};
 use crate::{
-    manifest::Diagnostic,
+    manifest::{Diagnostic, names::suggestion},
     stack::{
         facts::{Facts, Search},
-        file::{Place, suggestion},
+        file::Place,
     },
 };
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub(super) use place::Place;
-pub(super) use shape::{check_shape, kind_of, suggestion};
+pub(super) use shape::{check_shape, kind_of};
 pub(super) use types::*;
 pub use types::{Input, InputType};
 

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Map, Value};
 
 use super::Place;
-use crate::manifest::{Diagnostics, Json};
+use crate::manifest::{Diagnostics, Json, names::suggestion};
 
 pub(super) fn schema_of<T: JsonSchema>() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().into()
@@ -18,18 +18,6 @@ pub(in crate::stack) fn check_shape<T: JsonSchema>(
 ) -> Value {
     let root = schema_of::<T>();
     Checker { root: &root, diagnostics }.check(&root, value, place)
-}
-
-/// The help for a name that is none of `known`.
-pub(in crate::stack) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<_> = known.into_iter().collect();
-    let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
-    let distance = |other: &str| strsim::damerau_levenshtein(&plain(name), &plain(other));
-    match known.iter().min_by_key(|other| distance(other)) {
-        Some(nearest) if distance(nearest) <= 1 + name.len() / 4 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("there are: {}", known.join(", ")),
-        None => "there are none".into(),
-    }
 }
 
 struct Checker<'a> {

@@ -2,15 +2,17 @@
 
 use std::{
     fs::{self, DirBuilder},
-    io::{self, Write},
+    io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 
-use crate::{local::files::hex, manifest::read_contents};
+use crate::{
+    host::{Readers, replace_file},
+    manifest::read_contents,
+};
 
 pub(super) struct Cache {
     pub(super) folder: PathBuf,
@@ -50,14 +52,11 @@ impl Cache {
 fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    replace_file(path, bytes, Readers::Owner)
 }
 
 pub(super) fn sha256(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub(super) fn is_sha256(text: &str) -> bool {

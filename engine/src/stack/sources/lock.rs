@@ -2,9 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::{self, Permissions},
-    io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    fs, io,
     path::Path,
 };
 
@@ -12,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cache::is_sha256;
-use crate::manifest::{Diagnostic, Origin};
+use crate::{
+    host::{Readers, replace_file},
+    manifest::{Diagnostic, Origin},
+};
 
 const VERSION: u64 = 1;
 
@@ -71,14 +72,7 @@ pub(super) fn write(path: &Path, pins: Pins) -> Result<(), Diagnostic> {
         .into_iter()
         .flat_map(|(url, digests)| digests.into_iter().map(move |sha256| Entry { url: url.clone(), sha256 }));
     let lock = LockFile { version: VERSION, sources: entries.collect() };
-    let write = || -> io::Result<()> {
-        let folder = Path::new(".").join(path.parent().unwrap_or(path));
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        writeln!(file, "{}", serde_json::to_string_pretty(&lock)?)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
+    let write = || replace_file(path, (serde_json::to_string_pretty(&lock)? + "\n").as_bytes(), Readers::Anyone);
     write().map_err(|error| {
         Diagnostic::at(&Origin::new(path.to_string_lossy(), 0), format!("cannot be written: {}", error.kind()))
             .help("run keelson once where the folder is writable, and commit the lock file")

@@ -4,7 +4,10 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use percent_encoding::percent_decode_str;
 
-use crate::download::redacted;
+use crate::{
+    download::{is_url, redacted},
+    manifest::Diagnostic,
+};
 
 /// `URL_PREFIX=DIR_OR_URL`. With a whole URL on the left, the right may be a file. It prints without credentials.
 #[derive(Clone)]
@@ -21,17 +24,18 @@ pub(super) enum Location {
 }
 
 impl FromStr for Mirror {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (prefix, target) = text.split_once('=').ok_or("write it as URL_PREFIX=DIR_OR_URL")?;
-        if !is_http(prefix) || prefix.contains(['?', '#']) {
-            return Err("the left of `=` must be an http or https URL without a query".into());
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let (prefix, target) =
+            text.split_once('=').ok_or_else(|| Diagnostic::new("write it as URL_PREFIX=DIR_OR_URL"))?;
+        if !is_url(prefix) || prefix.contains(['?', '#']) {
+            return Err(Diagnostic::new("the left of `=` must be an http or https URL without a query"));
         }
         let target = match target {
-            _ if is_http(target) => Location::Url(target.into()),
+            _ if is_url(target) => Location::Url(target.into()),
             _ if !target.is_empty() && !target.contains("://") => Location::Path(target.into()),
-            _ => return Err("the right of `=` must be a path, or an http or https URL".into()),
+            _ => return Err(Diagnostic::new("the right of `=` must be a path, or an http or https URL")),
         };
         Ok(Self { prefix: redacted(prefix).trim_end_matches('/').into(), target })
     }
@@ -50,10 +54,6 @@ impl fmt::Debug for Mirror {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Mirror({self})")
     }
-}
-
-pub(super) fn is_http(url: &str) -> bool {
-    url.starts_with("https://") || url.starts_with("http://")
 }
 
 /// Where the mirror with the longest prefix has `url`, if any covers it. A prefix ends at a slash.

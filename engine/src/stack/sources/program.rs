@@ -6,7 +6,7 @@ use std::{
     thread,
 };
 
-use crate::{local::files::tail, manifest::Diagnostic};
+use crate::{host::tail, manifest::Diagnostic};
 
 pub(super) enum Failure {
     Missing,

@@ -12,7 +12,6 @@ use sha2::{Digest, Sha256};
 use super::{Shelf, Trouble};
 use crate::{
     cluster::{Detail, Failure, Mode, Query, Resource},
-    fields::hex,
     manifest::Json,
     state::format::MAX_STATE_BYTES,
 };
@@ -83,7 +82,7 @@ impl Chunks<'_> {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
         encoder.write_all(encoded)?;
         let compressed = encoder.finish()?;
-        let digest = hex(&Sha256::digest(&compressed));
+        let digest = hex::encode(Sha256::digest(&compressed));
         let pieces: Vec<_> = compressed.chunks(CHUNK_BYTES).collect();
         let names: Vec<_> = (1..pieces.len()).map(|number| self.chunk_name(&digest, number)).collect();
         fence.untidy |= !names.is_empty();
@@ -169,7 +168,7 @@ fn assemble(head: &Value, rest: &[Value]) -> Result<Vec<u8>, String> {
         let piece = chunk["binaryData"][CHUNK_KEY].as_str().unwrap_or_default();
         BASE64_STANDARD.decode_vec(piece, &mut compressed).map_err(|error| error.to_string())?;
     }
-    if hex(&Sha256::digest(&compressed)) != head.text("data.sha256") {
+    if hex::encode(Sha256::digest(&compressed)) != head.text("data.sha256") {
         return Err("its content does not match its digest".into());
     }
     let mut plain = Vec::new();

@@ -2,8 +2,6 @@
 
 use std::{env, fs, path::Path, process};
 
-use crate::fields::hex;
-
 pub(super) struct Holder {
     /// Unique to this run.
     pub(super) id: String,
@@ -25,7 +23,7 @@ impl Holder {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let since = crate::state::now();
         Self {
-            id: hex(&fastrand::u128(..).to_be_bytes()),
+            id: hex::encode(fastrand::u128(..).to_be_bytes()),
             description: format!("{user}{host} (pid {}) since {since}", process::id()),
             process: process_table().map(|table| format!("{table}/{}", process::id())).unwrap_or_default(),
         }

@@ -17,7 +17,7 @@ use super::{ClusterIdentity, State, StateError};
 use crate::{
     cluster::{Cluster, Failure},
     manifest::Diagnostics,
-    stack::check_namespace,
+    manifest::names::check_namespace,
 };
 use chunks::{Chunks, Fence};
 use file::FileLock;

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     download::{self, DownloadError, redacted},
-    local::files::cache_folder,
+    host::cache_folder,
     manifest::{Diagnostic, MAX_FILE_BYTES, limits::MIB, read_contents},
 };
 
@@ -64,7 +64,7 @@ impl Content {
 impl Fetcher {
     pub(crate) fn new(options: &FetchOptions, lock_file: Option<PathBuf>) -> Result<Self, Diagnostic> {
         let locked = lock_file.as_deref().map(lock::read).transpose()?.unwrap_or_default();
-        let cache = cache_folder().ok().map(|folder| Cache { folder: folder.join("sources") });
+        let cache = cache_folder().map(|folder| Cache { folder: folder.join("sources") });
         Ok(Self { options: options.clone(), cache, lock_file, locked, fetched: BTreeMap::new() })
     }
 
@@ -108,7 +108,7 @@ impl Fetcher {
     async fn fetch(&self, url: &str) -> Result<Content, Diagnostic> {
         let shown = redacted(url);
         let failed = |reason: &str| Diagnostic::new(format!("cannot fetch {shown}: {reason}"));
-        if !mirror::is_http(url) {
+        if !download::is_url(url) {
             return Err(failed("it is not an http or https URL"));
         }
         let mirrored = mirror::redirect(&self.options.mirrors, url).map_err(failed)?;

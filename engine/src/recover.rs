@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 
-use super::Bearings;
 use crate::{
     Error,
     cluster::{Cluster, Discovery, Failure, Listed, Query, Resource},
     fields::{Owners, selector_of},
     graph::Graph,
     manifest::{Diagnostics, Json, Object, ObjectId, Origin, Policy, kinds::Scope},
+    observe::Bearings,
+    plan::orders,
     stack::{Desired, Resolved},
-    state::{Entry, Lock, Order, Store},
+    state::{Entry, Lock, Store},
 };
 
 #[derive(Debug, Default)]
@@ -43,7 +44,7 @@ pub async fn recover(cluster: &Cluster, desired: Desired, lock: &Lock) -> Result
     let objects: Vec<_> = found.iter().map(as_object).collect::<Result<_, Failure>>()?;
     let unheard = &mut Diagnostics::default();
     let policies: Vec<_> = objects.iter().map(|object| Policy::of(object, unheard)).collect();
-    let orders = Order::all(&Graph::build(&objects, &policies, &Default::default(), unheard), &objects);
+    let orders = orders(&Graph::build(&objects, &policies, &Default::default(), unheard), &objects);
     let used: BTreeSet<_> = files.objects().iter().map(|object| ObjectId::of_namespace(&object.id.namespace)).collect();
     for (live, order) in found.iter().zip(orders) {
         let (id, resource) = (live.id(), live.resource());

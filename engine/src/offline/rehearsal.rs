@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::Desired;
 use crate::{
     manifest::{FieldPath, Json, Object, kinds},
     ready::awaited_only_on_demand,
+    stack::Desired,
 };
 
 impl Desired {

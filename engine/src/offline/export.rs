@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::Desired;
 use crate::{
     fields::Mask,
-    graph::Graph,
     manifest::{Diagnostic, Diagnostics},
+    stack::Desired,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Secrets {
     Masked,
     Shown,
@@ -26,14 +26,8 @@ pub struct Export {
 impl Desired {
     /// Makes every check that needs no cluster.
     pub fn export(self, secrets: Secrets) -> Result<Export, Diagnostics> {
-        let mut diagnostics = Diagnostics::default();
-        let resolved = self.resolve(|_| None, "", &mut diagnostics);
-        let graph =
-            Graph::build(resolved.objects(), &resolved.policies, &resolved.desired.components, &mut diagnostics);
-        if !diagnostics.errors.is_empty() {
-            return Err(diagnostics);
-        }
-        let mut export = Export { objects: Vec::new(), masked: 0, warnings: diagnostics.warnings };
+        let (resolved, graph, warnings) = super::check(self)?;
+        let mut export = Export { objects: Vec::new(), masked: 0, warnings };
         for object in graph.order().into_iter().filter_map(|node| resolved.objects().get(node)) {
             let masks = secrets == Secrets::Masked && !object.sensitive.is_empty();
             export.masked += usize::from(masks);

@@ -1,17 +1,12 @@
 //! What waits for what, in a form that can be shown. No cluster is needed.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
-use super::{Desired, file::suggestion};
 use crate::{
-    graph::{Graph, Need},
-    manifest::{Diagnostic, Diagnostics, ObjectId, ObjectSelector},
+    graph::Need,
+    manifest::{Diagnostic, Diagnostics, ObjectId, ObjectSelector, names::unknown_object},
+    stack::Desired,
 };
-
-/// More names than this are not listed in an error.
-const MOST_LISTED: usize = 20;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -46,13 +41,7 @@ pub struct OutlineEdge {
 
 impl Desired {
     pub fn outline(self) -> Result<Outline, Diagnostics> {
-        let mut diagnostics = Diagnostics::default();
-        let resolved = self.resolve(|_| None, "", &mut diagnostics);
-        let graph =
-            Graph::build(resolved.objects(), &resolved.policies, &resolved.desired.components, &mut diagnostics);
-        if !diagnostics.errors.is_empty() {
-            return Err(diagnostics);
-        }
+        let (resolved, graph, warnings) = super::check(self)?;
         let order = graph.order();
         let mut places = vec![0; order.len()];
         order.iter().enumerate().for_each(|(place, &node)| places[node] = place);
@@ -72,7 +61,7 @@ impl Desired {
                 waits_for,
             }
         };
-        Ok(Outline { nodes: order.into_iter().map(describe).collect(), warnings: diagnostics.warnings })
+        Ok(Outline { nodes: order.into_iter().map(describe).collect(), warnings })
     }
 }
 
@@ -86,20 +75,4 @@ impl Outline {
         }
         Ok(found)
     }
-}
-
-pub(crate) fn unknown_object<'a>(name: &str, known: impl Iterator<Item = &'a ObjectId>) -> Diagnostic {
-    let known: BTreeSet<_> = known.map(|id| format!("{}/{}", id.kind, id.name)).collect();
-    let help = Some(suggestion(name, known.iter().map(String::as_str)))
-        .filter(|help| known.len() <= MOST_LISTED || help.ends_with('?'))
-        .unwrap_or_else(|| "name it as KIND/NAME or KIND/NAMESPACE/NAME; the stack's graph lists them all".into());
-    Diagnostic::new(format!("the stack has no object `{name}`")).help(help)
-}
-
-pub(crate) fn unknown_component(name: &str, known: &BTreeSet<&str>) -> Diagnostic {
-    let help = match known.is_empty() {
-        true => "it has none; name an object as KIND/NAME".into(),
-        false => suggestion(name, known.iter().copied()),
-    };
-    Diagnostic::new(format!("the stack has no component `{name}`")).help(help)
 }

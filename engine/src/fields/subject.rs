@@ -1,0 +1,55 @@
+use serde_json::{Value, json};
+
+use super::{Mask, Rules, digest};
+use crate::manifest::{Json, Object, ObjectId, Origin, Policy, Role, Update};
+
+/// One desired object, with all that governs it.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) object: &'a Object,
+    pub(crate) policy: &'a Policy,
+    pub(crate) rules: Rules<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn id(&self) -> &'a ObjectId {
+        &self.object.id
+    }
+
+    pub(crate) fn body(&self) -> &'a Value {
+        &self.object.body
+    }
+
+    pub(crate) fn mask(&self) -> Mask {
+        Mask::of(self.object)
+    }
+
+    pub(crate) fn autoscaled(mut self, autoscaled: bool) -> Self {
+        self.rules.autoscaled = autoscaled;
+        self
+    }
+
+    pub(crate) fn is_implicit(&self) -> bool {
+        &*self.object.origin.file == Origin::IMPLICIT
+    }
+
+    pub(crate) fn is_created_once(&self) -> bool {
+        matches!(self.policy.update, Update::Never)
+    }
+
+    /// Whether it is meant to vanish once it has done its work.
+    pub(crate) fn is_ephemeral(&self) -> bool {
+        let expires =
+            self.id().group_kind() == ("batch", "Job") && !self.body().at("spec.ttlSecondsAfterFinished").is_null();
+        expires || matches!(self.policy.role, Role::Hook(_))
+    }
+
+    /// Covers all that decides what is sent and awaited, but no sensitive value.
+    pub(crate) fn digest(&self) -> String {
+        let body = if self.object.sensitive.is_empty() { digest(self.body()) } else { digest(&self.object.blanked()) };
+        match (&self.policy.ignore[..], &self.policy.ready) {
+            ([], None) => body,
+            (ignore, ready) => digest(&json!([body, ignore, ready])),
+        }
+    }
+}

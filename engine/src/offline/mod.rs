@@ -1,0 +1,23 @@
+//! What can be done with a [`Desired`] without a cluster: [`Desired::export`], [`Desired::outline`] and
+//! [`Desired::fit_for_rehearsal`].
+
+mod export;
+mod outline;
+mod rehearsal;
+
+pub use export::{Export, Secrets};
+pub use outline::{Outline, OutlineEdge, OutlineNode};
+
+use crate::{
+    graph::Graph,
+    manifest::{Diagnostic, Diagnostics},
+    stack::{Desired, Resolved},
+};
+
+/// Makes every check that needs no cluster. Returns the warnings too.
+fn check(desired: Desired) -> Result<(Resolved, Graph, Vec<Diagnostic>), Diagnostics> {
+    let mut diagnostics = Diagnostics::default();
+    let resolved = desired.resolve(|_| None, "", &mut diagnostics);
+    let graph = Graph::build(resolved.objects(), &resolved.policies, &resolved.desired.components, &mut diagnostics);
+    if diagnostics.errors.is_empty() { Ok((resolved, graph, diagnostics.warnings)) } else { Err(diagnostics) }
+}

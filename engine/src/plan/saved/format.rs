@@ -1,0 +1,65 @@
+//! The stored form of a plan. It is private, so that nothing is read without the checks or written with its secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Expectation, Seal};
+use crate::{
+    manifest::{Condition, Diagnostic, Object, ObjectId},
+    plan::{Change, Consent},
+    stack::Desired,
+    state::ClusterIdentity,
+};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Stored {
+    pub(super) kind: String,
+    pub(super) format_version: u64,
+    /// Whatever the caller needs in order to find the state and the sensitive values again.
+    #[serde(default)]
+    pub(super) invocation: Value,
+    pub(super) cluster: ClusterIdentity,
+    /// The state's lineage and serial, if there was one.
+    pub(super) state: Option<(String, u64)>,
+    pub(super) consent: Consent,
+    #[serde(default)]
+    pub(super) destroys: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) partial: bool,
+    pub(super) changes: Vec<Change>,
+    pub(super) expectations: Vec<Expectation>,
+    /// Objects that do not change, but have to be recorded or awaited.
+    pub(super) tended: Vec<ObjectId>,
+    pub(super) seal: Option<Seal>,
+    /// With null for every sensitive value.
+    #[serde(with = "StoredDesired")]
+    pub(super) desired: Desired,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Header {
+    pub(super) kind: String,
+    pub(super) format_version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Desired", rename_all = "camelCase")]
+struct StoredDesired {
+    name: String,
+    namespace: Option<String>,
+    objects: Vec<Object>,
+    #[serde(default)]
+    components: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    skipped: BTreeSet<String>,
+    #[serde(default)]
+    hand_tools: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    conditions: Vec<Condition>,
+    #[serde(skip)]
+    warnings: Vec<Diagnostic>,
+}

@@ -1,0 +1,118 @@
+//! Reading a source into objects, which are then filtered and moved.
+
+use serde_json::Value;
+
+use super::{
+    Compiler,
+    decoy::taint_what_differs,
+    scrub,
+    source::{Read, What, blame},
+};
+use crate::{
+    download::redacted,
+    manifest::{Diagnostic, Diagnostics, Object, Origin, kinds, read_contents},
+    stack::{
+        edit::{Draft, Matcher, relocate},
+        expr::{Scope, taint},
+        file::Target,
+        sources::{Chart, helm, kustomize, local_files, read_local, read_text, substitute},
+    },
+};
+
+impl Compiler<'_> {
+    pub(super) fn read(&self, scope: &Scope, read: &Read) -> Option<Vec<Draft>> {
+        let values = read.values.clone().map(Value::Object);
+        let mut diagnostics = Diagnostics::default();
+        let objects = self.load(read, values.as_ref().map(taint::plain).as_ref(), &mut diagnostics);
+        let mut drafts: Vec<_> = objects.into_iter().map(Draft::of).collect();
+        drafts.iter_mut().for_each(|draft| draft.origin = self.stack.presentable(draft.origin.clone()));
+        if let Some((values, taint)) = values.as_ref().and_then(|values| Some((values, taint::of(values)?))) {
+            let decoys = self.load(read, Some(&taint::decoy(values)), &mut Diagnostics::default());
+            taint_what_differs(&mut drafts, decoys, values, taint);
+        }
+        read.values.iter().for_each(|values| scrub(&mut diagnostics, values));
+        diagnostics.warnings.into_iter().for_each(|warning| scope.warn(warning));
+        scope.unless_any(diagnostics.errors.into_iter().map(|error| blame(error, &read.place)))?;
+
+        let locals: Vec<_> = read.item.iter().map(|item| ("item", item)).collect();
+        let matchers = |key, targets| -> Option<Vec<_>> {
+            read.place
+                .each::<Target>(key, targets)
+                .map(|(target, place)| Matcher::new(scope, target, place, &locals))
+                .collect()
+        };
+        let (include, exclude) =
+            (matchers("include", &read.source.include)?, matchers("exclude", &read.source.exclude)?);
+        let any = |matchers: &[Matcher], draft: &Draft| matchers.iter().any(|it| it.matches(&draft.body) == Some(true));
+        drafts.retain(|draft| (include.is_empty() || any(&include, draft)) && !any(&exclude, draft));
+        read.moved_to.iter().for_each(|namespace| relocate(&mut drafts, namespace));
+        Some(drafts)
+    }
+
+    fn load(&self, read: &Read, values: Option<&Value>, diagnostics: &mut Diagnostics) -> Vec<Object> {
+        let at = read.place.origin();
+        let texts = match (&read.what, values) {
+            (What::Path(path), None) => return read_local(&self.stack.locate(path), &at, diagnostics),
+            (What::Kustomize(folder), _) => return kustomize(&self.stack.locate(folder), &at, diagnostics),
+            (What::Helm { .. }, _) => {
+                return self.render_chart(&read.what, values.unwrap_or(&Value::Null), &at, diagnostics);
+            }
+            (What::Url(url), _) => vec![(redacted(url), self.fetcher.borrow().get(url).map(|bytes| bytes.to_vec()))],
+            (What::Path(path), Some(_)) => {
+                let files = local_files(&self.stack.locate(path), &at, diagnostics).into_iter();
+                files.map(|file| (file.to_string_lossy().into(), read_contents(&file))).collect()
+            }
+        };
+        let mut objects = Vec::new();
+        for (name, bytes) in texts {
+            match bytes.and_then(|bytes| self.substituted(&name, bytes, values)) {
+                Ok(bytes) => objects.extend(read_text(&name, &bytes, diagnostics)),
+                Err(error) => diagnostics.error(error),
+            }
+        }
+        objects
+    }
+
+    fn substituted(&self, name: &str, bytes: Vec<u8>, variables: Option<&Value>) -> Result<Vec<u8>, Diagnostic> {
+        let Some(variables) = variables else { return Ok(bytes) };
+        let whole_file = Origin::new(name, 0);
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Diagnostic::at(&whole_file, "only UTF-8 text can be substituted in"))?;
+        let lookup = |name: &str| match &variables[name] {
+            Value::Null => self.options.environment.get(name).cloned(),
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        };
+        substitute(&text, &lookup)
+            .map(String::into_bytes)
+            .map_err(|error| Diagnostic { origin: Some(whole_file), ..error })
+    }
+
+    fn render_chart(&self, what: &What, values: &Value, at: &Origin, diagnostics: &mut Diagnostics) -> Vec<Object> {
+        let What::Helm { chart, repo, version, release, namespace } = what else { return Vec::new() };
+        let capabilities = match self.facts.map(|facts| facts.capabilities()).transpose() {
+            Ok(capabilities) => capabilities,
+            Err(cause) => {
+                diagnostics.error(Diagnostic::new(cause));
+                return Vec::new();
+            }
+        };
+        let path = self.stack.locate(chart);
+        let is_local = repo.is_none() && (path.exists() || chart.starts_with('.'));
+        let chart = if is_local { path.to_string_lossy() } else { chart.into() };
+        let (repo, version, offline) = (repo.as_deref(), version.as_deref(), self.options.fetch.offline);
+        let mut objects = helm(
+            &Chart { chart: &chart, repo, version, release, namespace, values, offline },
+            capabilities,
+            at,
+            diagnostics,
+        );
+        // Helm leaves it to the client to put a release's objects into its namespace.
+        for object in objects.iter_mut().filter(|it| it.id.namespace.is_empty()) {
+            if kinds::built_in_scope(&object.id) != Some(kinds::Scope::Cluster) {
+                object.set_namespace(namespace);
+            }
+        }
+        objects
+    }
+}
