@@ -95,10 +95,17 @@ impl Bench {
     }
 
     pub(crate) fn strangers(&self) -> Result<()> {
-        let small = Fleet::of(4);
-        let cluster = self.cluster_for(small)?;
+        const SMALL: [Contender; 2] = [
+            Contender { label: "`keelson plan`, 44 objects", ..PLAN },
+            Contender { label: "`keelson drift`, 44 objects", ..DRIFT },
+        ];
+        const LARGER: Contender =
+            Contender::new("`keelson plan`, 200 objects", "keelson plan --detailed-exitcode -f larger --stack larger");
+        let cluster = self.cluster_for(Fleet::of(4))?;
         cluster.run(APPLY_UNCHECKED.line)?;
-        let race = || self.repeat.race(&[PLAN, DRIFT], |it| it.measure(&cluster, Route::Direct));
+        Fleet { name: "larger", ..Fleet::of(20).without_namespaces() }.write(&cluster.path("larger"))?;
+        cluster.run("keelson apply --yes --no-wait --no-validate -f larger --stack larger")?;
+        let race = || self.repeat.race(&[SMALL[0], SMALL[1], LARGER], |it| it.measure(&cluster, Route::Direct));
         let alone = race()?;
 
         // The same kinds in the same namespaces, which is the hardest case for a list.
@@ -106,7 +113,7 @@ impl Bench {
         others.write(&cluster.path("others"))?;
         cluster.run("keelson apply --yes --no-wait --no-validate -f others --stack other")?;
         let settings = [("alone".into(), alone), (format!("among {}", others.objects()), race()?)];
-        report::growth(&format!("{} objects among those of other people", small.objects()), settings);
+        report::growth("Among the objects of other people", settings);
         Ok(())
     }
 

@@ -78,7 +78,17 @@ fn lists_are_paged_and_a_small_stack_never_reads_all_the_strangers() {
 
     proxy.start_over(|_| Fault::Pass);
     sandbox.declare(&[&config_map("a", "{}"), &config_map("b", "{}"), &config_map("c", "{}")]);
-    sandbox.keelson(&format!("plan -f app.yaml --stack other-$NAME -n $NAME {}", proxy.flag())).success();
+    let other =
+        |line: &str| sandbox.keelson(&format!("{line} -f app.yaml --stack other-$NAME -n $NAME {}", proxy.flag()));
+    for line in ["apply --yes", "plan --detailed-exitcode", "drift"] {
+        other(line).success();
+    }
+    assert_eq!(proxy.count(|it| it.method == "GET" && it.path.ends_with("/configmaps")), 0);
+
+    // Too large to be read by name, and not there yet: it takes one page to see that names are cheaper after all.
+    let several: Vec<_> = (0..9).map(|n| config_map(&format!("new{n}"), "{}")).collect();
+    sandbox.declare(&several.iter().map(String::as_str).collect::<Vec<_>>());
+    other("plan").success();
     assert_eq!(proxy.count(|it| it.query.contains("continue=")), 0);
 }
 

@@ -129,8 +129,8 @@ struct PageMetadata {
 }
 
 #[derive(Deserialize)]
-struct Item {
-    metadata: Head,
+pub(super) struct Item {
+    pub(super) metadata: Head,
 }
 
 impl Cluster {

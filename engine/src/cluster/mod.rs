@@ -13,6 +13,7 @@ mod watch;
 use std::sync::Arc;
 
 use http::Method;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use catalog::{Catalog, ContextEntry};
@@ -20,7 +21,7 @@ pub use config::{ConnectError, ConnectOptions};
 pub use credential::Credential;
 pub(crate) use discovery::{Discovery, Resource, Served};
 pub use failure::{Failure, Refusal};
-pub(crate) use list::{Detail, Listed, Query};
+pub(crate) use list::{Detail, Head, Listed, Query};
 use request::Request;
 use transport::Transport;
 pub(crate) use watch::WatchEvent;
@@ -28,6 +29,7 @@ pub(crate) use watch::WatchEvent;
 use crate::manifest::{Json, ObjectId};
 
 const MOST_PARALLELISM: usize = 1024;
+const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// A connection to one cluster. Clones share it, and its limit on requests in flight.
 #[derive(Clone)]
@@ -106,7 +108,17 @@ impl Cluster {
 
     /// `None` only on proof that the object is absent.
     pub(crate) async fn get(&self, address: Address<'_>) -> Result<Option<Value>, Failure> {
-        match self.transport.send(&Request::to(Method::GET, address)).await {
+        self.read(Request::to(Method::GET, address), address).await
+    }
+
+    /// The same, of its metadata alone.
+    pub(crate) async fn get_head(&self, address: Address<'_>) -> Result<Option<Head>, Failure> {
+        let request = Request::to(Method::GET, address).accept(METADATA_ONLY);
+        Ok(self.read(request, address).await?.map(|item: list::Item| item.metadata))
+    }
+
+    async fn read<T: DeserializeOwned>(&self, request: Request, address: Address<'_>) -> Result<Option<T>, Failure> {
+        match self.transport.send(&request).await {
             Ok(response) => response.json().map(Some),
             Err(failure) if failure.proves_absence_of(address.name) => Ok(None),
             Err(failure) => Err(failure),

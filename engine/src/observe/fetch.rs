@@ -1,4 +1,5 @@
-//! One list per kind, by our label; then whatever that did not find, by name.
+//! One list per kind, by our label; then whatever that did not find, by name. Where a list would cost the server more
+//! than it saves, names come first.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -9,7 +10,7 @@ use futures::future::try_join_all;
 
 use super::Place;
 use crate::{
-    cluster::{Cluster, Detail, Failure, Listed, Query, Resource},
+    cluster::{Cluster, Detail, Failure, Head, Listed, Query, Resource},
     fields::selector_of,
     manifest::ObjectId,
     state::Entry,
@@ -17,12 +18,29 @@ use crate::{
 
 /// Up to this many objects of a kind are read one by one; for more, a list is cheaper.
 const FEW: usize = 2;
+/// Labels have no index, so a list by ours goes through everyone's objects of the kind. A stack that fits into this many
+/// flights of requests avoids that for each kind of which it has up to `SEVERAL`.
+const SMALL_STACK_FLIGHTS: usize = 2;
+const SEVERAL: usize = 8;
+/// CRDs run to megabytes, so going through them is slow for a stack of any size.
+const SEVERAL_CRDS: usize = 16;
 
 pub(crate) struct Sought<'a> {
     pub(crate) id: &'a ObjectId,
     pub(crate) place: Place,
     /// If the object still has this entry's uid and resourceVersion, its content is not needed.
     pub(crate) unless: Option<&'a Entry>,
+}
+
+impl Sought<'_> {
+    /// Whether its content has to be read, whatever its version.
+    fn is_needed(&self) -> bool {
+        self.unless.is_none_or(|entry| entry.resource_version.is_empty())
+    }
+
+    fn is_unmoved(&self, head: &Head) -> bool {
+        self.unless.is_some_and(|entry| entry.uid == head.uid && entry.resource_version == head.resource_version)
+    }
 }
 
 pub(crate) enum Observed {
@@ -47,8 +65,20 @@ pub(crate) async fn observe(cluster: &Cluster, stack: &str, sought: &[Sought<'_>
         })
         .collect();
 
-    let by_label = unfound(sought, &results, |_| Some("")).into_iter();
-    fill(&mut results, try_join_all(by_label.map(|((resource, _), group)| reader.by_label(resource, group))).await?);
+    let is_small = sought.len() <= SMALL_STACK_FLIGHTS * cluster.parallelism();
+    let kinds = unfound(sought, &results, |_| Some("")).into_iter().map(async |((resource, _), group)| {
+        let most = match () {
+            () if group.iter().any(|(_, sought)| sought.id.is_crd()) => SEVERAL_CRDS,
+            () if is_small => SEVERAL,
+            () => 0,
+        };
+        if group.len() <= most {
+            reader.sparing_a_list(resource, group).await
+        } else {
+            reader.by_label(resource, group).await
+        }
+    });
+    fill(&mut results, try_join_all(kinds).await?);
 
     // A Namespace that is absent answers for everything in it, so Namespaces come first.
     let cluster_scoped = unfound(sought, &results, |id| id.namespace.is_empty().then_some("")).into_iter();
@@ -96,17 +126,40 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// A user may be allowed to list what they cannot get, so what is refused here is looked for by label.
+    async fn sparing_a_list(&self, resource: &Arc<Resource>, group: Group<'_>) -> Result<Found, Failure> {
+        let read = async |sought: &Sought<'_>| {
+            if !sought.is_needed() {
+                match self.cluster.get_head(resource.at(sought.id)).await? {
+                    Some(head) if !sought.is_unmoved(&head) => {}
+                    head => return Ok(head.map_or(Observed::Absent, |_| Observed::Unmoved)),
+                }
+            }
+            self.one(resource, sought).await
+        };
+        let results = try_join_all(group.iter().map(async |(_, sought)| unless_refused(read(sought).await))).await?;
+        let (mut found, mut refused) = (Vec::new(), Vec::new());
+        for (member, observed) in group.into_iter().zip(results) {
+            match observed {
+                Some(observed) => found.push((member.0, observed)),
+                None => refused.push(member),
+            }
+        }
+        if !refused.is_empty() {
+            found.extend(self.by_label(resource, refused).await?);
+        }
+        Ok(found)
+    }
+
     async fn by_label(&self, resource: &Arc<Resource>, group: Group<'_>) -> Result<Found, Failure> {
-        let is_needed = |sought: &Sought| sought.unless.is_none_or(|entry| entry.resource_version.is_empty());
-        let needed = group.iter().filter(|(_, sought)| is_needed(sought)).count();
+        let needed = group.iter().filter(|(_, sought)| sought.is_needed()).count();
         let mut found = Vec::new();
         let mut moved = group;
         if needed <= FEW && needed < moved.len() {
             let listed = self.list(resource, &moved, Detail::Metadata).await?;
             moved.retain(|(index, sought)| {
                 let Some(Listed { head, .. }) = listed.get(sought.id) else { return false };
-                let same =
-                    sought.unless.is_some_and(|it| it.uid == head.uid && it.resource_version == head.resource_version);
+                let same = sought.is_unmoved(head);
                 found.extend(same.then_some((*index, Observed::Unmoved)));
                 !same
             });
@@ -163,9 +216,8 @@ impl Reader<'_> {
 
     async fn each(&self, resource: &Arc<Resource>, group: &Group<'_>) -> Result<Found, Failure> {
         try_join_all(group.iter().map(|&(index, sought)| async move {
-            let observed = match self.cluster.get(resource.at(sought.id)).await {
-                Ok(Some(live)) => classify(sought, Listed::new(resource, &live)?),
-                Ok(None) => Observed::Absent,
+            let observed = match self.one(resource, sought).await {
+                Ok(observed) => observed,
                 Err(failure) => {
                     let reason = failure.to_string();
                     unless_refused::<()>(Err(failure))?;
@@ -176,13 +228,15 @@ impl Reader<'_> {
         }))
         .await
     }
+
+    async fn one(&self, resource: &Arc<Resource>, sought: &Sought<'_>) -> Result<Observed, Failure> {
+        match self.cluster.get(resource.at(sought.id)).await? {
+            Some(live) => Ok(classify(sought, Listed::new(resource, &live)?)),
+            None => Ok(Observed::Absent),
+        }
+    }
 }
 
 fn classify(sought: &Sought, live: Listed) -> Observed {
-    match sought.unless {
-        Some(entry) if entry.uid == live.head.uid && entry.resource_version == live.head.resource_version => {
-            Observed::Unmoved
-        }
-        _ => Observed::Present(live),
-    }
+    if sought.is_unmoved(&live.head) { Observed::Unmoved } else { Observed::Present(live) }
 }

@@ -114,6 +114,9 @@ impl Model {
         let changes = items(&self.last_plan["changes"]);
         let full = self.sandbox.stack(&format!("plan -o json --full {flags}")).success().json();
         assert_eq!(changes, items(&full["changes"]), "the fast plan (left) is not the full one");
+        // With so little room for requests, the stack is read by lists, as a large one is.
+        let listed = self.sandbox.stack(&format!("plan -o json --parallelism 1 {flags}")).success().json();
+        assert_eq!(items(&listed["changes"]), items(&full["changes"]), "the listed plan (left) is not the full one");
         self.sandbox.stack(&format!("apply --yes --no-wait {flags}")).success();
 
         let after = snapshot(&self.sandbox);
