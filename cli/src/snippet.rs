@@ -33,7 +33,7 @@ fn quotable(text: &str, index: usize) -> Option<String> {
             && ["secret", "stringdata", "enc["].iter().all(|word| !document.to_lowercase().contains(word))
     };
     // An error about a whole object points at its first line, which says nothing.
-    let is_telling = !line.trim().is_empty() && !line.contains("apiVersion") && line.len() <= LONGEST_LINE;
+    let is_telling = line.trim().len() > 1 && !line.contains("apiVersion") && line.len() <= LONGEST_LINE;
     (is_safe && is_telling).then(|| line.into())
 }
 
@@ -62,6 +62,7 @@ mod tests {
             (stack, 5, None),
             (manifests, 2, None),
             (manifests, 6, Some("spec: [")),
+            ("{\n  \"apiVersion\": \"v1\"\n}", 0, None),
             ("inputs:\n  pin: 1234", 1, None),
         ] {
             assert_eq!(quotable(text, index).as_deref(), expected, "{text}:{index}");

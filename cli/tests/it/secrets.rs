@@ -302,3 +302,18 @@ fn drift_on_a_secret_is_in_sync_modified_or_unknown() {
     sandbox.kubectl(r#"patch secret/db -n $NAME -p '{"data": null}'"#);
     assert_eq!([with_files(), without_files()], [(2, json!("modified")), (2, json!("modified"))]);
 }
+
+#[test]
+fn keelsons_own_words_do_not_give_a_secret_away_by_masking_it() {
+    let sandbox = Sandbox::in_namespace();
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $NAME-new}}";
+    sandbox.declare(&[namespace, &db("{word: Namespace}"), &config_map("later, namespace: $NAME-new", "{}")]);
+    assert_snapshot!(sandbox.shown("plan", 0), @r"
+    + create  Namespace $NAME-new
+    + create  Secret $NAME/db
+    + create  ConfigMap $NAME-new/later  (deferred)
+
+    1 deferred: waits for Namespace $NAME-new
+    Plan: 3 to create, 1 deferred.
+    ");
+}

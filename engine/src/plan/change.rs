@@ -14,7 +14,7 @@ pub struct Change {
     pub component: String,
     pub action: Action,
     pub check: Check,
-    /// Why the server has not checked it.
+    /// Why the server has not checked it, in keelson's own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// Empty for an object that is created or deleted.

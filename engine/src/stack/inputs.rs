@@ -178,7 +178,13 @@ impl Gathering<'_> {
     }
 
     fn set_text(&mut self, name: &str, text: &str, origin: &Origin) {
-        self.set(name, self.stack.file.inputs.get(name).map_or(Ok(Value::Null), |input| parse(input, text)), origin);
+        let input = self.stack.file.inputs.get(name);
+        // No plan shows a sensitive value, so nothing else would reveal a slip in one.
+        let default = input.filter(|input| input.sensitive).map(|input| input.default.as_ref().and_then(Value::as_str));
+        if let Some(oddity) = default.filter(|default| *default != Some(text)).and_then(|_| oddity(text)) {
+            self.diagnostics.warn(Diagnostic::at(origin, format!("input `{name}` {oddity}, and is used as it is")));
+        }
+        self.set(name, input.map_or(Ok(Value::Null), |input| parse(input, text)), origin);
     }
 
     fn set(&mut self, name: &str, value: Result<Value, String>, origin: &Origin) {
@@ -229,6 +235,15 @@ fn is_a_value(path: &FieldPath) -> bool {
     let is = |depth: usize, key: &str| path.steps().get(depth) == Some(&crate::manifest::Step::field(key));
     let is_content = is(4, "merge") || is(4, "append") || (is(4, "json") && is(6, "value"));
     is(0, "overrides") && is_content && !path.ends_with_field("name")
+}
+
+/// What an unset CI secret or an editor leaves behind. Text of several lines, such as a key, ends in a newline by right.
+fn oddity(text: &str) -> Option<&'static str> {
+    match text.trim() {
+        "" => Some("is empty"),
+        line if line != text && !line.contains('\n') => Some("starts or ends with white space"),
+        _ => None,
+    }
 }
 
 fn parse(input: &Input, text: &str) -> Result<Value, String> {

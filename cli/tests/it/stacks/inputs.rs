@@ -61,6 +61,22 @@ fn a_misspelled_variable_or_annotation_is_warned_of_and_another_stacks_variable_
 }
 
 #[test]
+fn a_sensitive_value_that_is_empty_or_padded_is_warned_of() {
+    let sandbox = Sandbox::offline().with_stack(&TYPED.replace("{required: false}", "{sensitive: true}"));
+    for (content, oddity) in [
+        ("hunter2\r\n", None),
+        ("first\nsecond\n", None),
+        ("", Some("is empty")),
+        ("hunter2 \n", Some("starts or ends with white space")),
+        ("hunter2\n\n", Some("starts or ends with white space")),
+    ] {
+        sandbox.write("note.txt", content);
+        let warning = oddity.map(|it| format!("warning: note.txt: input `note` {it}, and is used as it is\n"));
+        assert_eq!(sandbox.keelson("validate --set-file note=note.txt").success().stderr, warning.unwrap_or_default());
+    }
+}
+
+#[test]
 fn every_wrong_input_is_reported_in_one_run() {
     let sandbox = Sandbox::offline().with_stack(&TYPED.replace("{required: false}", "{}"));
     sandbox.write("v.yaml", "inputs:\n  text: 1.10\n  zones: a\n  lables: {}\noverrides:\n  ap: {disabled: true}");

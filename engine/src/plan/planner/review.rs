@@ -205,7 +205,6 @@ impl Planner<'_> {
                     report.errors.push(error);
                 }
                 (None, Some(mut change)) => {
-                    change.reason.iter_mut().for_each(clean);
                     change.notes.append(&mut decision.notes);
                     if serde_json::to_vec(&object.body).is_ok_and(|json| json.len() > LARGEST_OBJECT) {
                         warned
