@@ -29,23 +29,46 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("stacks", &["stacks", "stacks flux", "stacks --schema"]),
     (
         "state",
-        &["state list", "state forget ConfigMap/old", "state move --to cluster", "state recover --stack monitoring"],
+        &[
+            "state list",
+            "state forget ConfigMap/old",
+            "state move --to cluster",
+            "state recover --stack monitoring",
+            "state show Deployment/web",
+            "state unlock --state cluster",
+        ],
     ),
     ("bootstrap", &["bootstrap local", "bootstrap prod/admin production --install builtin:flux", "bootstrap --clouds"]),
-    ("env", &["env list", "env use production", "env kubeconfig --read-only --duration 24h"]),
-    ("local", &["local up", "local kubeconfig --path", "local down"]),
+    (
+        "env",
+        &[
+            "env list",
+            "env use production",
+            "env show",
+            "env remove staging",
+            "env kubeconfig --read-only --duration 24h",
+        ],
+    ),
+    ("local", &["local up", "local status", "local kubeconfig --path", "local down"]),
     ("completions", &["completions bash", "completions zsh"]),
 ];
 
 pub(crate) fn with_examples(command: Command) -> Command {
-    let text = |name: &str| {
-        let lines = EXAMPLES.iter().filter(|(it, _)| *it == name).flat_map(|(_, lines)| *lines);
-        lines.fold("Examples:".to_owned(), |text, line| format!("{text}\n  keelson {line}"))
-    };
-    command.after_help(text("")).mut_subcommands(|command| {
-        let examples = text(command.get_name());
-        command.after_help(examples)
+    with_examples_of(command, "").mut_subcommands(|command| {
+        let name = command.get_name().to_owned();
+        with_examples_of(command, &name).mut_subcommands(|action| {
+            let path = format!("{name} {}", action.get_name());
+            with_examples_of(action, &path)
+        })
     })
+}
+
+/// Those of an action, such as `state list`, are among its command's.
+fn with_examples_of(command: Command, path: &str) -> Command {
+    let name = path.split(' ').next().unwrap_or_default();
+    let lines = EXAMPLES.iter().filter(|(it, _)| *it == name).flat_map(|(_, lines)| *lines);
+    let lines: Vec<_> = lines.filter(|line| line.starts_with(path)).map(|line| format!("\n  keelson {line}")).collect();
+    if lines.is_empty() { command } else { command.after_help(format!("Examples:{}", lines.concat())) }
 }
 
 #[cfg(test)]
@@ -55,8 +78,9 @@ mod tests {
     #[test]
     fn every_command_has_examples_and_every_example_parses() {
         let command = crate::command();
-        for name in command.get_subcommands().map(Command::get_name) {
-            assert!(EXAMPLES.iter().any(|(it, _)| *it == name), "{name}");
+        let commands = command.get_subcommands().flat_map(|it| it.get_subcommands().chain([it]));
+        for command in commands.filter(|it| !it.is_hide_set()) {
+            assert!(command.get_after_help().is_some(), "{}", command.get_name());
         }
         for line in EXAMPLES.iter().flat_map(|(_, lines)| *lines) {
             let parsed = command.clone().try_get_matches_from(["keelson"].into_iter().chain(line.split(' ')));

@@ -73,6 +73,20 @@ impl Target {
         self
     }
 
+    /// Lets it pass over what is given for `other` alone.
+    pub(crate) fn share_inputs_with(&mut self, other: &Self) {
+        if let Content::Stack(_, options) = &mut self.content {
+            options.sibling = other.stack().cloned();
+        }
+    }
+
+    pub(crate) fn tolerating_missing_secrets(mut self) -> Self {
+        if let Content::Stack(_, options) = &mut self.content {
+            options.missing_secrets = MissingSecrets::Tolerate;
+        }
+        self
+    }
+
     /// Without a session, lookups are taken as absent.
     pub(crate) async fn desired(self, session: Option<&Session>) -> Result<Desired, CommandError> {
         let Self { content, hand_tools } = self.within(session.and_then(|session| session.environment.as_ref()));
@@ -112,12 +126,9 @@ impl Target {
     }
 
     /// For commands that go by the state, and so can do without secrets and, if need be, without the objects.
-    pub(crate) async fn desired_if_possible(mut self, session: &Session, ui: &Ui) -> Result<Desired, CommandError> {
-        if let Content::Stack(_, options) = &mut self.content {
-            options.missing_secrets = MissingSecrets::Tolerate;
-        }
+    pub(crate) async fn desired_if_possible(self, session: &Session, ui: &Ui) -> Result<Desired, CommandError> {
         let nothing = Desired::named(self.name())?.with_hand_tools(&self.hand_tools);
-        match self.desired(Some(session)).await {
+        match self.tolerating_missing_secrets().desired(Some(session)).await {
             Err(error) if session.store.read().await.is_ok_and(|state| state.is_some()) => {
                 let first = error.diagnostics.first().map(|first| first.message.as_str()).unwrap_or_default();
                 ui.warn(format_args!("going by the state alone, since the stack does not compile: {first}"));

@@ -1,5 +1,6 @@
 use std::{
     convert::Infallible,
+    fmt,
     path::{Path, PathBuf},
     str::FromStr,
     time::Duration,
@@ -68,7 +69,23 @@ impl FromStr for Place {
     }
 }
 
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Cluster(namespace) => write!(f, "cluster:{namespace}"),
+        }
+    }
+}
+
 impl Place {
+    /// Whether `file` exists, and is not this place.
+    fn passes_over(&self, file: &Path) -> bool {
+        let is_here =
+            |real: &PathBuf| matches!(self, Self::File(path) if path.canonicalize().is_ok_and(|it| it == *real));
+        file.canonicalize().is_ok_and(|real| !is_here(&real))
+    }
+
     pub(crate) fn starting_at(self, folder: &Path) -> Self {
         if let Self::File(path) = &self { Self::File(folder.join(path)) } else { self }
     }
@@ -114,8 +131,16 @@ impl SessionArgs {
         let (state, state_is_default) = match (&self.state, &self.recorded) {
             (Some(place), _) => (place.clone(), false),
             (None, Some(recorded)) => (recorded.state.clone(), recorded.state_is_default),
-            (None, None) => usual.map_or((Place::File(file), true), |place| (place, false)),
+            (None, None) => usual.map_or((Place::File(file.clone()), true), |place| (place, false)),
         };
+        if !state_is_default && state.passes_over(&file) {
+            ui.warn(format_args!(
+                "this stack also has a state at {0}, which this run ignores: what only that lists is never deleted\n  \
+                 help: bring it along with `keelson state move --state {0} --to {state}`; if both are in use, run \
+                 `keelson state recover` and delete the file",
+                file.display()
+            ));
+        }
         let (name, environment) = environment.unzip();
         let store = state.store(&cluster, stack)?;
         let store = if local && state_is_default { store.of_throwaway_cluster() } else { store };

@@ -45,12 +45,20 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
         Format::Text => ui.result(&render::drift::text(&report))?,
         Format::Json => ui.json(&render::drift::json(&report))?,
         Format::Markdown => ui.data(&render::markdown::drift(&report))?,
-        Format::Junit => ui.data(&render::junit::drift(&report))?,
+        Format::Junit => {
+            render::drift::caveats(&report).iter().for_each(|caveat| ui.note(caveat));
+            ui.data(&render::junit::drift(&report))?
+        }
     }
     match report.count(DriftStatus::Unknown) {
         unknown if unknown < report.drift.len() => Ok(Exit::Differences),
         0 => Ok(Exit::Success),
-        unknown => Err(CommandError::new(format!("{} could not be checked", counted(unknown, "object")))
-            .hint("to leave a kind out on purpose, pass --skip KIND")),
+        unknown => {
+            let mut error = CommandError::new(format!("{} could not be checked", counted(unknown, "object")));
+            if report.drift.iter().filter_map(|it| it.reason.as_ref()).any(|reason| reason.contains(":keelson-drift")) {
+                error = error.hint("to let this identity read a new API group, apply builtin:bootstrap again");
+            }
+            Err(error.hint("to leave a kind out on purpose, pass --skip KIND"))
+        }
     }
 }

@@ -35,7 +35,7 @@ enum Format {
 }
 
 pub(crate) async fn run(args: &GraphArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let target = args.target.open(Need::Objects).await?;
+    let target = args.target.open(Need::Objects).await?.tolerating_missing_secrets();
     let outline = args.session.compile(target, ui).await?.outline()?;
     outline.warnings.iter().for_each(|warning| ui.warn(warning));
     let subjects = args.why.as_ref().map(|selector| outline.find(selector)).transpose()?;

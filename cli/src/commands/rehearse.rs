@@ -50,11 +50,15 @@ pub(crate) struct RehearseArgs {
 }
 
 pub(crate) async fn run(args: RehearseArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    let target = args.target.open(Need::Objects).await?;
-    let earlier = match &args.from {
+    let mut target = args.target.open(Need::Objects).await?;
+    let mut earlier = match &args.from {
         Some(path) => Some(args.target.earlier(path, target.name()).open(Need::Objects).await?),
         None => None,
     };
+    if let Some(earlier) = &mut earlier {
+        earlier.share_inputs_with(&target);
+        target.share_inputs_with(earlier);
+    }
     let interrupt = signals::listen(*ui)?;
     let folder = tempfile::Builder::new().prefix("keelson-rehearsal-").tempdir()?;
     let throwaway = LocalCluster::at(folder.path().join("cluster"));

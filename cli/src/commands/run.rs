@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use keelson_engine::{
+    Error,
     apply::{self, ApplyOptions, OnFailure},
     plan::{Plan, PlanOptions, SavedPlan},
     state::Outcome,
@@ -45,6 +46,16 @@ pub(super) struct RunArgs {
     pub(super) session: SessionArgs,
     #[command(flatten)]
     lock: LockArgs,
+
+    #[arg(skip)]
+    pub(super) source: Source,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Source {
+    #[default]
+    Files,
+    SavedPlan,
 }
 
 impl RunArgs {
@@ -82,9 +93,7 @@ impl RunArgs {
         match self.output.format {
             _ if self.events => ui.event("result", render::apply::json(&report))?,
             Format::Text => ui.result(&render::apply::text(&report))?,
-            Format::Markdown => {
-                ui.data(&render::markdown::applied(&plan, self.output.detail(), &render::apply::text(&report)))?
-            }
+            Format::Markdown => ui.data(&render::markdown::applied(&plan, self.output.detail(), &report))?,
             Format::Json => {
                 let mut json = render::plan::json(&plan, self.output.detail());
                 json["result"] = render::apply::json(&report);
@@ -96,8 +105,10 @@ impl RunArgs {
             Outcome::Interrupted => Ok(Exit::Interrupted),
             _ => {
                 let failures = report.failed.iter().take(3).map(|failed| format!("{}: {}", failed.id, failed.reason));
-                Err(CommandError::all(failures.chain(report.state_error))
-                    .hint("fix the cause and run the same command again; it goes on from here"))
+                Err(CommandError::all(failures.chain(report.state_error)).hint(match self.source {
+                    Source::Files => "fix the cause and run the same command again; it goes on from here",
+                    Source::SavedPlan => "this plan is spent; fix the cause and plan again, which goes on from here",
+                }))
             }
         }
     }
@@ -107,7 +118,13 @@ impl RunArgs {
         let sources = if saved.needs_sensitive_values() { reading.await.map(Some) } else { Ok(None) };
         let sources =
             sources.map_err(|error| error.hint("a plan holds no sensitive values, so their sources are read again"))?;
-        Ok(saved.resume(&session.cluster, &session.store, sources).await?)
+        let has_secrets = sources.is_some();
+        saved.resume(&session.cluster, &session.store, sources).await.map_err(|error| match &error {
+            Error::Stale(moved) if has_secrets && moved.iter().any(|it| it.contains("in the sources")) => {
+                CommandError::new(error).hint("give the apply the same sensitive inputs as the plan, or plan again")
+            }
+            _ => error.into(),
+        })
     }
 
     async fn approve(

@@ -35,10 +35,25 @@ pub(crate) fn progress(ui: &Ui, event: Event) {
     ui.progress(page.0.trim_end());
 }
 
-pub(crate) fn text(report: &ApplyReport) -> String {
-    let mut page = Page::default();
+/// `None` if there was nothing to do.
+pub(super) fn summary(report: &ApplyReport) -> Option<String> {
     let counts = tally(report.done.iter().map(|(_, action)| *action));
     let mut parts: Vec<_> = counts.iter().map(|(action, count)| format!("{count} {}", wording(*action).past)).collect();
+    if report.outcome != Outcome::Succeeded {
+        parts.extend([format!("{} failed", report.failed.len()), format!("{} not tried", report.not_tried.len())]);
+    }
+    let verdict = match report.outcome {
+        Outcome::Succeeded => "Done",
+        Outcome::Interrupted => "Interrupted",
+        Outcome::RolledBack => "Failed, and rolled back",
+        _ => "Failed",
+    };
+    (!parts.is_empty()).then(|| format!("{verdict}: {}.", parts.join(", ")))
+}
+
+pub(crate) fn text(report: &ApplyReport) -> String {
+    let mut page = Page::default();
+    let Some(summary) = summary(report) else { return page.0 };
     if report.outcome != Outcome::Succeeded {
         page.section("Done:", &report.done, |action| wording(action).past);
         page.section("Not tried:", &report.not_tried, |action| wording(action).verb);
@@ -46,16 +61,8 @@ pub(crate) fn text(report: &ApplyReport) -> String {
         for (title, failures) in [("Not rolled back:", &report.not_rolled_back), ("Failed:", &report.failed)] {
             page.listing(title, RED, failures.iter().map(|failed| format!("{}: {}", failed.id, failed.reason)));
         }
-        parts.extend([format!("{} failed", report.failed.len()), format!("{} not tried", report.not_tried.len())]);
     }
-    let verdict = match report.outcome {
-        Outcome::Succeeded if parts.is_empty() => return page.0,
-        Outcome::Succeeded => "Done",
-        Outcome::Interrupted => "Interrupted",
-        Outcome::RolledBack => "Failed, and rolled back",
-        _ => "Failed",
-    };
-    page.line(0, BOLD, format!("{verdict}: {}.", parts.join(", ")));
+    page.line(0, BOLD, summary);
     if !report.unchecked.is_empty() {
         let resources = counted(report.unchecked.len(), "custom resource");
         page.line(0, DIM, format!("Readiness was not checked for {resources} without a status."));

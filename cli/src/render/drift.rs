@@ -18,6 +18,18 @@ pub(crate) fn text(report: &DriftReport) -> String {
     page.0
 }
 
+pub(crate) fn caveats(report: &DriftReport) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if !report.has_state {
+        caveats.push("There is no state, so the cluster was compared with the files.".into());
+    }
+    if let [first, rest @ ..] = &report.unapplied[..] {
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        caveats.push(format!("The files have edits that are not applied yet, which is no drift: {first}{more}."));
+    }
+    caveats
+}
+
 impl Page {
     pub(super) fn drift(&mut self, drift: &Drift) {
         match drift.status {
@@ -31,17 +43,7 @@ impl Page {
     }
 
     pub(super) fn caveats(&mut self, report: &DriftReport) {
-        if !report.has_state {
-            self.line(0, DIM, "There is no state, so the cluster was compared with the files.");
-        }
-        if let [first, rest @ ..] = &report.unapplied[..] {
-            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-            self.line(
-                0,
-                DIM,
-                format!("The files have edits that are not applied yet, which is no drift: {first}{more}."),
-            );
-        }
+        caveats(report).iter().for_each(|caveat| self.line(0, DIM, caveat));
     }
 
     fn drifted(&mut self, field: &FieldDrift) {

@@ -48,7 +48,7 @@ pub(super) fn label(text: &str) -> String {
 }
 
 fn entities(text: &str, prefix: &str) -> String {
-    let shown = |c: char| match c.is_alphanumeric() || matches!(c, ' ' | '-' | '.' | '/') {
+    let shown = |c: char| match c.is_alphanumeric() || matches!(c, ' ' | ',' | '-' | '.' | '/') {
         true => c.to_string(),
         false => format!("{prefix}{};", u32::from(c)),
     };

@@ -6,7 +6,7 @@ use anstyle::Style;
 use keelson_engine::offline::{OutlineEdge, OutlineNode};
 use serde_json::{Value, json};
 
-use super::{Page, versioned};
+use super::{Page, escape, versioned};
 use crate::ui::{BOLD, printable};
 
 /// For each node, its neighbours in one direction, each with the edge between them.
@@ -124,19 +124,14 @@ pub(crate) fn dot(nodes: &[OutlineNode]) -> String {
 }
 
 pub(crate) fn mermaid(nodes: &[OutlineNode]) -> String {
-    let entity = |c: char| match c.is_alphanumeric() || " ,./-".contains(c) {
-        true => c.to_string(),
-        false => format!("#{};", u32::from(c)),
-    };
-    let quoted = |text: &str| text.chars().map(entity).collect::<String>();
     let mut text = String::from("flowchart RL\n");
     for (at, node) in nodes.iter().enumerate() {
         let (open, close) = if node.id.is_some() { ("[", "]") } else { ("{{", "}}") };
-        text += &format!("  n{at}{open}\"{}\"{close}\n", quoted(&node.label));
+        text += &format!("  n{at}{open}\"{}\"{close}\n", escape::label(&node.label));
     }
     for (at, edge) in edges(nodes) {
         let arrow = if edge.ready { "-->" } else { "-.->" };
-        text += &format!("  n{at} {arrow}|\"{}\"| n{}\n", quoted(&caption(edge)), edge.node);
+        text += &format!("  n{at} {arrow}|\"{}\"| n{}\n", escape::label(&caption(edge)), edge.node);
     }
     text
 }

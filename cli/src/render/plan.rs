@@ -184,7 +184,11 @@ pub(super) fn summary(plan: &Plan) -> String {
     let mut parts: Vec<_> =
         counts.iter().map(|(action, count)| format!("{count} to {}", wording(*action).verb)).collect();
     if parts.is_empty() && plan.errors().is_empty() {
-        return format!("No changes: {} up to date.", counted(plan.unchanged(), "object"));
+        let when = if plan.is_resumed() { " when the plan was made" } else { "" };
+        return match plan.unchanged() {
+            0 => "No changes.".into(),
+            count => format!("No changes: {} up to date{when}.", counted(count, "object")),
+        };
     }
     let count = |test: fn(&Change) -> bool| plan.changes().iter().filter(|change| test(change)).count();
     let others = [

@@ -5,14 +5,14 @@ use crate::ui::{BOLD, CYAN, DIM, GREEN, RED};
 
 pub(crate) fn text(status: &Status) -> String {
     let mut page = Page::default();
-    let width = status.components.iter().map(|component| component.name.len()).max().unwrap_or_default();
-    for component in &status.components {
+    let names = status.components.iter().map(|it| if it.name.is_empty() { &status.stack } else { &it.name });
+    let width = names.clone().map(String::len).max().unwrap_or_default();
+    for (name, component) in names.zip(&status.components) {
         let (word, style) = match (component.ready, component.objects) {
             (true, _) => ("ready", GREEN),
             (_, 0) => ("not applied", DIM),
             _ => ("not ready", RED),
         };
-        let name = if component.name.is_empty() { &status.stack } else { &component.name };
         let applied = component.last_apply.as_ref().map(|time| format!(", last changed {time}")).unwrap_or_default();
         page.line(0, style, format!("{name:width$}  {word:11}  {}{applied}", counted(component.objects, "object")));
         component.conditions.iter().for_each(|it| page.line(4, CYAN, format!("{}: {}", it.reason, it.message)));

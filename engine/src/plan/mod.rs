@@ -54,6 +54,8 @@ pub struct Plan {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
     missing_rights: BTreeSet<Right>,
+    /// A plan that is resumed does not look at those objects again.
+    unchanged_when_saved: Option<usize>,
     pub(crate) options: PlanOptions,
     pub(crate) resolved: Resolved,
     /// In a destroy, what the files have.
@@ -91,7 +93,13 @@ impl Plan {
     }
 
     pub fn unchanged(&self) -> usize {
-        self.steps.iter().filter(|step| matches!(step.work, Work::Keep { .. })).count()
+        let kept = self.steps.iter().filter(|step| matches!(step.work, Work::Keep { .. }));
+        self.unchanged_when_saved.unwrap_or_else(|| kept.count())
+    }
+
+    /// Whether it comes from a [`SavedPlan`], so that [`Self::unchanged`] speaks of the time when that was made.
+    pub fn is_resumed(&self) -> bool {
+        self.unchanged_when_saved.is_some()
     }
 
     /// What is worth knowing about objects that do not change, such as fields added by hand.

@@ -49,7 +49,13 @@ pub(super) struct Given {
 }
 
 pub(super) fn gather(stack: &Stack, options: &CompileOptions, diagnostics: &mut Diagnostics) -> Given {
-    let mut gathering = Gathering { stack, values: IndexMap::new(), given: Given::default(), diagnostics };
+    let mut gathering = Gathering {
+        stack,
+        sibling: options.sibling.as_ref(),
+        values: IndexMap::new(),
+        given: Given::default(),
+        diagnostics,
+    };
     for (name, input) in &stack.file.inputs {
         gathering.declare(name, input);
     }
@@ -81,6 +87,7 @@ impl Stack {
 
 struct Gathering<'a> {
     stack: &'a Stack,
+    sibling: Option<&'a Stack>,
     /// `None` for one whose value was refused.
     values: IndexMap<String, Option<Value>>,
     given: Given,
@@ -170,6 +177,9 @@ impl Gathering<'_> {
         for (component, changes) in file.overrides {
             let (place, components) = (root.key("overrides").key(&component), &self.stack.file.components);
             if !components.contains_key(&component) {
+                if self.sibling.is_some_and(|sibling| sibling.file.components.contains_key(&component)) {
+                    continue;
+                }
                 let help = suggestion(&component, components.keys().map(String::as_str));
                 self.diagnostics.error(place.error(format!("there is no component `{component}`")).help(help));
             }
@@ -190,6 +200,9 @@ impl Gathering<'_> {
     fn set(&mut self, name: &str, value: Result<Value, String>, origin: &Origin) {
         let inputs = &self.stack.file.inputs;
         let Some(input) = inputs.get(name) else {
+            if self.sibling.is_some_and(|sibling| sibling.file.inputs.contains_key(name)) {
+                return;
+            }
             let help = suggestion(name, inputs.keys().map(String::as_str));
             return self.diagnostics.error(Diagnostic::at(origin, format!("there is no input `{name}`")).help(help));
         };

@@ -1,4 +1,4 @@
-//! A plan's changes as a Mermaid graph.
+//! A plan's changes as a Mermaid graph. As in `graph`, an arrow points at what is waited for.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub(super) fn diagram(plan: &Plan) -> Option<String> {
     if plan.changes().len() > MOST_NODES {
         return None;
     }
-    let mut text = String::from("```mermaid\nflowchart LR\n");
+    let mut text = String::from("```mermaid\nflowchart RL\n");
     let mut nodes = HashMap::new();
     for (node, change) in plan.changes().iter().enumerate() {
         nodes.insert(&change.id, node);
@@ -25,7 +25,7 @@ pub(super) fn diagram(plan: &Plan) -> Option<String> {
     }
     let edges = plan.edges();
     for (first, then) in &edges {
-        text += &format!("  n{} --> n{}\n", nodes.get(first)?, nodes.get(then)?);
+        text += &format!("  n{} --> n{}\n", nodes.get(then)?, nodes.get(first)?);
     }
     (edges.len() <= MOST_EDGES && text.len() <= SHARE).then(|| text + "```")
 }

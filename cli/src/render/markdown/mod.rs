@@ -6,12 +6,14 @@ mod diagram;
 use anstyle::Style;
 use comment::{Comment, LIMIT, SHARE};
 use keelson_engine::{
+    apply::ApplyReport,
     drift::DriftReport,
     plan::{Action, Change, Plan},
+    state::Outcome,
 };
 
 use super::{
-    Page, counted, drift,
+    Page, apply, counted, drift,
     escape::code,
     plan::{Detail, by_component, summary, wording},
 };
@@ -23,15 +25,16 @@ pub(crate) enum Diagram {
 }
 
 pub(crate) fn plan(plan: &Plan, detail: Detail, diagram: Diagram) -> String {
-    plan_within(LIMIT, plan, detail, diagram)
+    plan_within(LIMIT, plan, detail, diagram, None)
 }
 
-/// The plan, and then `result`, which is the text of its apply's report.
-pub(crate) fn applied(plan: &Plan, detail: Detail, result: &str) -> String {
+/// The plan, and then the result of its apply. A failure is also the first thing said.
+pub(crate) fn applied(plan: &Plan, detail: Detail, report: &ApplyReport) -> String {
     let mut comment = Comment::within(SHARE);
-    comment.section("Result", &Page(result.into()));
+    comment.section("Result", &Page(apply::text(report)));
     let result = comment.finish();
-    let text = plan_within(LIMIT - result.len() - 1, plan, detail, Diagram::Omitted) + "\n" + &result;
+    let alarm = apply::summary(report).filter(|_| report.outcome != Outcome::Succeeded);
+    let text = plan_within(LIMIT - result.len() - 1, plan, detail, Diagram::Omitted, alarm) + "\n" + &result;
     format!("{}\n", text.trim_end())
 }
 
@@ -45,9 +48,10 @@ pub(crate) fn drift(report: &DriftReport) -> String {
     comment.finish()
 }
 
-fn plan_within(limit: usize, plan: &Plan, detail: Detail, diagram: Diagram) -> String {
+fn plan_within(limit: usize, plan: &Plan, detail: Detail, diagram: Diagram, alarm: Option<String>) -> String {
     let mut comment = Comment::within(limit);
     comment.paragraph(&format!("### Stack {}", code(plan.stack())));
+    alarm.iter().for_each(|alarm| comment.paragraph(&format!("**{alarm}** The causes are under Result, at the end.")));
     comment.paragraph(&format!("**{}**", summary(plan)));
     comment.section("Destructive", &Page::of(|page| plan.changes().iter().for_each(|it| page.destructive(it))));
     comment.section("Blocked", &Page::of(|page| plan.changes().iter().for_each(|it| page.blocked(it))));

@@ -149,6 +149,7 @@ impl Planner<'_> {
             errors: report.errors,
             warnings: report.warnings,
             missing_rights,
+            unchanged_when_saved: None,
             outages,
             options: options.clone(),
             removals: removals.decided.into_iter().map(|(removal, _)| removal).collect(),

@@ -30,6 +30,8 @@ pub(super) struct Stored {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) partial: bool,
     pub(super) changes: Vec<Change>,
+    #[serde(default)]
+    pub(super) unchanged: usize,
     pub(super) expectations: Vec<Expectation>,
     /// Objects that do not change, but have to be recorded or awaited.
     pub(super) tended: Vec<ObjectId>,

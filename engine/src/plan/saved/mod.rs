@@ -56,6 +56,7 @@ impl Plan {
             destroys: self.destroyed.is_some(),
             partial: self.options.partial,
             changes: self.changes.clone(),
+            unchanged: self.unchanged(),
             expectations: Expectation::all(self)?,
             seal: Seal::over(objects.iter().filter(|object| in_play.contains(&object.id)))?,
             tended,
@@ -153,6 +154,10 @@ impl SavedPlan {
             (_, None) => vec![format!("the state that it was made from is not at {store}")],
             _ => vec![format!("the state at {store} is not the one that it was made from")],
         };
-        if moved.is_empty() { Ok(fresh) } else { Err(Error::Stale(moved)) }
+        if moved.is_empty() {
+            Ok(Plan { unchanged_when_saved: Some(saved.unchanged), ..fresh })
+        } else {
+            Err(Error::Stale(moved))
+        }
     }
 }

@@ -62,7 +62,9 @@ impl Compiler<'_> {
                 _ if tolerates => taint::tainted("unknown".into(), Some(Taint::Unknown)),
                 Ok(None) => continue,
                 Err(cause) => {
-                    diagnostics.error(place.error(format!("input `{name}` cannot be read back: {cause}")));
+                    diagnostics.error(place.error(format!("input `{name}` cannot be read back: {cause}")).help(
+                        format!("let this user read that Secret, or set {}", crate::stack::Stack::variable_of(name)),
+                    ));
                     continue;
                 }
             };

@@ -42,6 +42,8 @@ pub struct CompileOptions {
     pub values: Vec<PathBuf>,
     pub assignments: Vec<Assignment>,
     pub missing_secrets: MissingSecrets,
+    /// Another version of the stack. What is given for an input or a component that only that has is passed over.
+    pub sibling: Option<Stack>,
     /// Takes the place of the stack's own namespace.
     pub namespace: Option<String>,
     /// Added to the stack's settings.
