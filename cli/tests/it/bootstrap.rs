@@ -86,6 +86,12 @@ fn a_bootstrap_ends_in_a_working_environment_or_leaves_everything_as_it_was() {
     sandbox.kubectl("set image deploy/web main=web:2 -n good");
     sandbox.keelson(drift).code(2);
 
+    sandbox.declare(&[WIDGET_CRD, &widget("w", "{}")]);
+    let later = "-f app.yaml --stack later -n default --state cluster";
+    sandbox.keelson(&format!("apply {later} --yes")).success();
+    let blind = sandbox.keelson(&format!("drift {later} --kubeconfig ci")).code(1);
+    assert!(blind.stderr.contains("apply builtin:bootstrap again"), "{blind}");
+
     let working = inventory(&sandbox);
     assert!(bootstrap("prod").code(1).stderr.contains("`prod` exists already"));
     let failed = bootstrap("second --install bad --timeout 15s").code(1);

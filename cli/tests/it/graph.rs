@@ -111,3 +111,11 @@ fn a_name_cannot_end_its_label() {
       n0["ClusterRole a#34;#93;#60;b#62;#92;"]
     "#);
 }
+
+#[test]
+fn a_graph_needs_no_secrets() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {pin: '${ inputs.pin }'}}";
+    let stack = format!("\ninputs: {{pin: {{sensitive: true}}}}\ncomponents: {{app: {{resources: [{secret}]}}}}");
+    let output = Sandbox::offline().with_stack(&stack).keelson("graph").success();
+    assert!(output.stdout.contains("Secret"), "{output}");
+}

@@ -111,14 +111,15 @@ fn without_a_state_what_the_server_completes_is_no_drift_but_an_edit_by_hand_is(
     let declare = |data: &str| sandbox.declare(&[refs(&others), vec![&config_map("settings", data)]].concat());
     declare("{a: a, b: b, c: c}");
     sandbox.stack("apply --yes").success();
-    assert_snapshot!(sandbox.shown("drift --state none.json", 0), @r"
+    std::fs::remove_file(sandbox.path(sandbox.state_file())).unwrap();
+    assert_snapshot!(sandbox.shown("drift", 0), @r"
     No drift: 5 objects in sync.
     There is no state, so the cluster was compared with the files.
     ");
 
     declare("{a: a, b: b, c: edited}");
     sandbox.kubectl(r#"patch cm/settings -n $NAME -p '{"data": {"a": "theirs", "b": null}}'"#);
-    assert_snapshot!(sandbox.shown("drift --state none.json", 2), @r#"
+    assert_snapshot!(sandbox.shown("drift", 2), @r#"
     ~ modified ConfigMap $NAME/settings
         data.a: expected "a", actual "theirs"  (by kubectl-patch)
         data.b: expected "b", actual (absent)

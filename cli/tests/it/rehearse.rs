@@ -93,3 +93,16 @@ components:
     Rehearsing the destroy: 4 changes
     ");
 }
+
+#[test]
+fn each_version_passes_over_the_inputs_of_the_other() {
+    let sandbox = Sandbox::offline();
+    let stack =
+        "{apiVersion: keelson/v1, kind: Stack, name: app, inputs: {VERSION: {}}, components: {app: {resources: [
+      {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: '${ inputs.VERSION }'}}]}}}";
+    for version in ["old", "new"] {
+        sandbox.write(&format!("{version}/keelson.yaml"), &stack.replace("VERSION", version));
+    }
+    let output = rehearse(&sandbox, "new --from old --set old=1 --set new=2").success();
+    assert!(output.stdout.contains(r#"data.a: "1" -> "2""#), "{output}");
+}

@@ -105,12 +105,12 @@ fn the_diagram_shows_what_waits_for_what() {
     **Plan: 3 to create, 1 deferred.**
 
     ```mermaid
-    flowchart LR
+    flowchart RL
       n0["create Namespace $NAME"]
       n1["create CustomResourceDefinition widgets.$NAME.test"]
       n2["create Widget $NAME/w"]
-      n0 --> n2
-      n1 --> n2
+      n2 --> n0
+      n2 --> n1
     ```
 
     <details><summary>3 changes</summary>
@@ -216,4 +216,12 @@ fn hostile_values_stay_text_in_every_format() {
       </testsuite>
     </testsuites>
     "#);
+}
+
+#[test]
+fn junit_has_no_room_for_caveats_so_they_go_to_stderr() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.declare(&[&config_map("a", "{}")]);
+    let output = sandbox.stack("drift -o junit").code(2);
+    assert!(output.stderr.contains("There is no state, so the cluster was compared with the files."), "{output}");
 }

@@ -96,7 +96,7 @@ fn a_plan_is_refused_if_a_secret_input_or_the_cluster_is_another() {
     Cluster: keelson-local (https://127.0.0.1:$PORT)
     error: the plan is out of date; nothing was written:
       a sensitive value has changed in the sources of Secret $NAME/db
-    hint: plan again
+    hint: give the apply the same sensitive inputs as the plan, or plan again
     ");
 
     let mut plan: serde_json::Value = serde_json::from_str(&sandbox.read("plan.json")).unwrap();
@@ -190,4 +190,24 @@ fn saving_overwrites_only_an_earlier_plan_or_an_empty_file() {
     sandbox.write("plan.json", "");
     sandbox.stack("plan --out plan.json").success();
     sandbox.stack("plan --out plan.json").success();
+}
+
+#[test]
+fn a_saved_plan_counts_what_was_unchanged_when_it_was_made() {
+    let sandbox = planned();
+    assert_eq!(sandbox.keelson("apply plan.json --yes -o json").success().json()["unchanged"], 1);
+    sandbox.stack("plan --out plan.json").success();
+    let applied = sandbox.keelson("apply plan.json --yes").success();
+    assert_eq!(applied.stdout, "No changes: 4 objects up to date when the plan was made.\n");
+}
+
+#[test]
+fn a_saved_plan_that_fails_says_so_first_and_that_it_is_spent() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.declare(&[&deployment("web", "broken:1")]);
+    sandbox.stack("plan --out plan.json").success();
+    let failed = sandbox.keelson("apply plan.json --yes --timeout 1s -o markdown").code(1);
+    let lead = "**Failed: 1 created, 1 failed, 0 not tried.** The causes are under Result, at the end.";
+    assert_eq!(failed.stdout.lines().nth(2), Some(lead));
+    assert!(failed.stderr.contains("hint: this plan is spent; fix the cause and plan again"), "{failed}");
 }

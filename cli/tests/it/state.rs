@@ -221,3 +221,18 @@ fn a_state_that_is_torn_newer_or_someone_elses_is_refused_and_left_untouched() {
     ");
     assert!(sandbox.live("cm/a").is_some() && sandbox.live("cm/b").is_none());
 }
+
+#[test]
+fn a_default_state_file_that_is_passed_over_is_warned_of_until_it_is_moved() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.apply(&[&config_map("a", "{}")]);
+    let file = sandbox.expand(sandbox.state_file());
+    let warns =
+        |place: &str| sandbox.stack(&format!("plan --state {place}")).success().stderr.contains("also has a state at");
+    assert!(!warns(&format!("./{file}")));
+    let advice = sandbox.expand(&format!("state move --state {file} --to cluster:$NAME"));
+    let elsewhere = sandbox.stack("plan --state cluster:$NAME").success();
+    assert!(elsewhere.stderr.contains(&format!("`keelson {advice}`")), "{elsewhere}");
+    sandbox.stack(&advice).success();
+    assert!(!warns("cluster:$NAME"));
+}

@@ -22,7 +22,7 @@ impl Sandbox {
         );
     }
 
-    fn with_stack(self, body: &str) -> Self {
+    pub fn with_stack(self, body: &str) -> Self {
         self.stack_file(body);
         self
     }

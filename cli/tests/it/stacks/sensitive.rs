@@ -174,7 +174,7 @@ fn a_saved_plan_is_refused_once_a_sensitive_input_differs() {
     Cluster: keelson-local (https://127.0.0.1:$PORT)
     error: the plan is out of date; nothing was written:
       a sensitive value has changed in the sources of Deployment $NAME/web or ConfigMap $NAME/substituted or ConfigMap $NAME/charted or ConfigMap $NAME/flows
-    hint: plan again
+    hint: give the apply the same sensitive inputs as the plan, or plan again
     ");
     assert!(sandbox.live("cm/flows").is_none());
 }
