@@ -84,6 +84,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_version_1_lock_file_opens_whole_and_pins_its_manifests() {
+        let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testdata/formats");
+        let digest = super::super::cache::sha256(&fs::read(stored.join("manifests-v1.yaml")).unwrap());
+        let expected = Pins::from([("https://example.test/manifests-v1.yaml".into(), [digest].into())]);
+        assert_eq!(read(&stored.join("lock-v1.json")), Ok(expected));
+    }
+
+    #[test]
     fn a_damaged_or_newer_lock_file_is_refused() {
         for (text, expected) in [
             ("", "is damaged"),
