@@ -32,11 +32,12 @@ pub(crate) struct Bearings {
 impl Bearings {
     pub(crate) async fn take(cluster: &Cluster, store: &Store, stack: &str) -> Result<Self, Error> {
         let discovery = async { Ok::<_, Error>(cluster.discover().await?) };
-        let state = async { Ok(store.read().await?) };
+        // Its error comes last: a cluster that is down fails all three, in any order, and is no fault of the state.
+        let state = async { Ok(store.read().await) };
         let (discovery, identity, state) = try_join3(discovery, identify(cluster), state).await?;
         Ok(Self {
             discovery,
-            state: store.accept(state, stack, identity)?,
+            state: store.accept(state?, stack, identity)?,
             state_namespace: store.namespace().map(Into::into),
         })
     }
