@@ -110,6 +110,9 @@ impl From<Error> for CommandError {
             Error::Input(diagnostics) => diagnostics.into(),
             Error::State(error) => error.into(),
             Error::Stale(_) => Self::new(error).hint("plan again"),
+            Error::SensitiveValueChanged(_) => {
+                Self::new(error).hint("give the apply the same sensitive inputs as the plan, or plan again")
+            }
             other => Self::new(other),
         }
     }

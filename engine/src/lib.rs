@@ -12,7 +12,8 @@
 //!
 //! Everything that talks to a cluster needs a Tokio runtime. Options are made with `default()` and then set field by
 //! field, so that later releases can add to them. An [`Error`] means that a run could not start; what concerns single
-//! objects is in its plan or report. No plan, report, event or error holds a sensitive value. Requests are logged through `tracing`, without their bodies.
+//! objects is in its plan or report. No plan, report, event or error holds a sensitive value. Requests are logged
+//! through `tracing`, without their bodies.
 //!
 //! This is `examples/apply.rs`:
 //!

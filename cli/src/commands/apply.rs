@@ -5,11 +5,7 @@ use keelson_engine::{
     stack::Desired,
 };
 
-use super::{
-    Exit,
-    run::{RunArgs, Source},
-    saved,
-};
+use super::{Exit, run::RunArgs, saved};
 use crate::{
     args::Need,
     error::CommandError,
@@ -58,7 +54,6 @@ pub(crate) async fn run(mut args: ApplyArgs, ui: &Ui) -> Result<Exit, CommandErr
         if !args.only.is_empty() {
             return Err(CommandError::new("a saved plan is applied whole").hint("pass --target to `keelson plan`"));
         }
-        args.run.source = Source::SavedPlan;
         let saved = saved::read(&path, &mut args.run.target, &mut args.run.session)?;
         let named = Target::new(Content::Manifests(Desired::named(saved.stack())?), &[]);
         let session = args.run.session.open(&named, ui).await?;

@@ -1,7 +1,7 @@
 use clap::{Args, ValueEnum};
 use keelson_engine::drift::{self, DriftOptions, DriftStatus};
 
-use super::Exit;
+use super::{Exit, env::DRIFT_ACCOUNT};
 use crate::{
     args::{Need, SessionArgs, TargetArgs},
     error::CommandError,
@@ -55,7 +55,8 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
         0 => Ok(Exit::Success),
         unknown => {
             let mut error = CommandError::new(format!("{} could not be checked", counted(unknown, "object")));
-            if report.drift.iter().filter_map(|it| it.reason.as_ref()).any(|reason| reason.contains(":keelson-drift")) {
+            let account = format!(":{DRIFT_ACCOUNT}");
+            if report.drift.iter().filter_map(|it| it.reason.as_ref()).any(|reason| reason.contains(&account)) {
                 error = error.hint("to let this identity read a new API group, apply builtin:bootstrap again");
             }
             Err(error.hint("to leave a kind out on purpose, pass --skip KIND"))

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The account that `builtin:bootstrap` installs.
-const DRIFT_ACCOUNT: &str = "keelson-drift";
+pub(super) const DRIFT_ACCOUNT: &str = "keelson-drift";
 
 #[derive(Args)]
 pub(crate) struct EnvArgs {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use clap::Args;
 use keelson_engine::{
-    Error,
     apply::{self, ApplyOptions, OnFailure},
     plan::{Plan, PlanOptions, SavedPlan},
     state::Outcome,
@@ -46,16 +45,6 @@ pub(super) struct RunArgs {
     pub(super) session: SessionArgs,
     #[command(flatten)]
     lock: LockArgs,
-
-    #[arg(skip)]
-    pub(super) source: Source,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) enum Source {
-    #[default]
-    Files,
-    SavedPlan,
 }
 
 impl RunArgs {
@@ -77,7 +66,13 @@ impl RunArgs {
         options.interrupt = signals::listen(*ui)?;
         let lock = signals::until_interrupted(&options.interrupt, self.lock.lock(&session.store, ui)).await?;
         let applying = async {
-            let approving = async { self.approve(planning.await?, session, options.on_failure, ui).await };
+            let plan = signals::until_interrupted(&options.interrupt, planning).await?;
+            // Asked before the approval, since a plan that waited at the prompt is resumed too.
+            let next_step = match plan.is_resumed() {
+                true => "this plan is spent; fix the cause and plan again, which goes on from here",
+                false => "fix the cause and run the same command again; it goes on from here",
+            };
+            let approving = self.approve(plan, session, options.on_failure, ui);
             let plan = signals::until_interrupted(&options.interrupt, approving).await?;
             let progress = Progress::start(ui, Some(plan.changes().len()));
             let on_event = |event| match self.events {
@@ -85,11 +80,11 @@ impl RunArgs {
                 false => progress.show(event),
             };
             let report = apply::apply(&session.cluster, &plan, &lock, &options, &on_event).await?;
-            Ok::<_, CommandError>((plan, report))
+            Ok::<_, CommandError>((plan, report, next_step))
         };
         let applied = applying.await;
         lock.release().await;
-        let (plan, report) = applied?;
+        let (plan, report, next_step) = applied?;
         match self.output.format {
             _ if self.events => ui.event("result", render::apply::json(&report))?,
             Format::Text => ui.result(&render::apply::text(&report))?,
@@ -105,10 +100,7 @@ impl RunArgs {
             Outcome::Interrupted => Ok(Exit::Interrupted),
             _ => {
                 let failures = report.failed.iter().take(3).map(|failed| format!("{}: {}", failed.id, failed.reason));
-                Err(CommandError::all(failures.chain(report.state_error)).hint(match self.source {
-                    Source::Files => "fix the cause and run the same command again; it goes on from here",
-                    Source::SavedPlan => "this plan is spent; fix the cause and plan again, which goes on from here",
-                }))
+                Err(CommandError::all(failures.chain(report.state_error)).hint(next_step))
             }
         }
     }
@@ -118,13 +110,7 @@ impl RunArgs {
         let sources = if saved.needs_sensitive_values() { reading.await.map(Some) } else { Ok(None) };
         let sources =
             sources.map_err(|error| error.hint("a plan holds no sensitive values, so their sources are read again"))?;
-        let has_secrets = sources.is_some();
-        saved.resume(&session.cluster, &session.store, sources).await.map_err(|error| match &error {
-            Error::Stale(moved) if has_secrets && moved.iter().any(|it| it.contains("in the sources")) => {
-                CommandError::new(error).hint("give the apply the same sensitive inputs as the plan, or plan again")
-            }
-            _ => error.into(),
-        })
+        Ok(saved.resume(&session.cluster, &session.store, sources).await?)
     }
 
     async fn approve(

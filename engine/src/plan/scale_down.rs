@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::{Change, Consent, Permission, guard::MOST_NAMED};
 use crate::manifest::{Json, ObjectId};
 
+const CLAIM: &str = "PersistentVolumeClaim";
+
 /// Blocks `change`, which turns `live` into `after`, if it costs claims that `consent` does not cover.
 pub(super) fn guard_scale_down(live: &Value, after: &Value, consent: &Consent, change: &mut Change) {
     if let Some(reason) = scale_down_objection(&change.id, live, after, consent) {
-        change.block(Permission::DeleteKind(claim(&change.id, "").kind), reason);
+        change.block(Permission::DeleteKind(CLAIM.into()), reason);
     }
 }
 
@@ -33,7 +35,7 @@ pub(crate) fn scale_down_objection(set: &ObjectId, live: &Value, after: &Value, 
 }
 
 fn claim(set: &ObjectId, name: &str) -> ObjectId {
-    ObjectId::new("", "PersistentVolumeClaim", &set.namespace, name)
+    ObjectId::new("", CLAIM, &set.namespace, name)
 }
 
 /// The numbers of the set's pods.

@@ -119,7 +119,8 @@ impl SavedPlan {
         self.0.seal.is_some()
     }
 
-    /// The plan, ready to apply, or [`Error::Stale`] with what has moved. Only sensitive values are taken from `sources`.
+    /// The plan, ready to apply, or [`Error::Stale`] with what has moved. Only sensitive values are taken from `sources`;
+    /// one that differs is [`Error::SensitiveValueChanged`].
     pub async fn resume(self, cluster: &Cluster, store: &Store, sources: Option<Desired>) -> Result<Plan, Error> {
         let saved = self.0;
         let Stored { mut desired, changes, expectations, .. } = saved;
@@ -132,7 +133,7 @@ impl SavedPlan {
         }
         let only: BTreeSet<_> = changes.iter().map(|change| change.id.clone()).chain(saved.tended).collect();
         if let Some(seal) = &saved.seal {
-            seal.restore(&mut desired, &only, sources).map_err(Error::Stale)?;
+            seal.restore(&mut desired, &only, sources)?;
         }
         let options =
             PlanOptions { consent: saved.consent, partial: saved.partial, only: Some(only), ..PlanOptions::default() };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
+    Error,
     fields::digest,
     manifest::{Diagnostic, Diagnostics, Object, ObjectId},
     stack::Desired,
@@ -62,7 +63,7 @@ impl Seal {
         blanked: &mut Desired,
         in_play: &BTreeSet<ObjectId>,
         sources: Option<Desired>,
-    ) -> Result<(), Vec<String>> {
+    ) -> Result<(), Error> {
         let sources = sources.map(|sources| sources.objects).unwrap_or_default();
         let sources: HashMap<_, _> = sources.into_iter().map(|object| (object.id.clone(), object)).collect();
         let mut missing = Vec::new();
@@ -85,12 +86,11 @@ impl Seal {
             restored.push(&*object);
         }
         if !missing.is_empty() {
-            return Err(missing);
+            return Err(Error::Stale(missing));
         }
         if slow_digest(values(restored.iter().copied()), &self.salt).is_ok_and(|digest| digest == self.digest) {
             return Ok(());
         }
-        let ids: Vec<_> = restored.iter().map(|object| object.id.to_string()).collect();
-        Err(vec![format!("a sensitive value has changed in the sources of {}", ids.join(" or "))])
+        Err(Error::SensitiveValueChanged(restored.iter().map(|object| object.id.clone()).collect()))
     }
 }

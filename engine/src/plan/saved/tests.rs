@@ -67,9 +67,9 @@ fn the_seal_of_a_version_1_plan_matches_its_secret_and_no_other() {
     let in_play = plan.changes.iter().map(|change| change.id.clone()).collect();
     let seal = plan.seal.unwrap();
     let restore = |password| seal.restore(&mut plan.desired.clone(), &in_play, Some(manifests(password)));
-    assert_eq!(restore("second-password"), Ok(()));
+    restore("second-password").unwrap();
     assert_eq!(
-        restore("third-password").unwrap_err(),
-        ["a sensitive value has changed in the sources of Secret shop/db"]
+        restore("third-password").unwrap_err().to_string(),
+        "the plan is out of date; nothing was written:\n  a sensitive value has changed in the sources of Secret shop/db"
     );
 }
