@@ -125,5 +125,8 @@ async fn kubeconfig(name: Option<&str>, lifetime: Duration, ui: &Ui) -> Result<(
     }
     let credential = cluster.credential(&environment.state_namespace, DRIFT_ACCOUNT, lifetime, &name).await?;
     ui.note(format_args!("Valid until {}. Use it as: keelson drift --state cluster --skip Secret", credential.expires));
+    if credential.lacks_proxy_login {
+        ui.note("The proxy's user and password are left out of `proxy-url`. Add those that its holder should use.");
+    }
     ui.data(&to_yaml(&credential.kubeconfig))
 }

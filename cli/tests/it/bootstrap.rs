@@ -78,6 +78,7 @@ fn a_bootstrap_ends_in_a_working_environment_or_leaves_everything_as_it_was() {
     assert!(!sandbox.path("good/.keelson").exists());
 
     sandbox.write("ci", &unaided(&sandbox, "env kubeconfig --read-only --duration 15m").success().stdout);
+    assert!(sandbox.read("ci").contains("user: keelson-drift@prod"));
     let can = |what: &str| sandbox.try_kubectl(&format!("auth can-i {what} -A --kubeconfig ci")).code == 0;
     eventually(|| can("list widgets.good.test"));
     assert_eq!(["list deployments", "get secrets", "patch configmaps"].map(can), [true, false, false]);

@@ -7,6 +7,7 @@ mod bootstrap;
 mod builtin;
 mod busy;
 mod compression;
+mod connecting;
 mod consent;
 mod consequences;
 mod corpus;

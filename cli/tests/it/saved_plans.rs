@@ -8,7 +8,6 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use insta::assert_snapshot;
-use rustix::pty;
 
 use crate::support::*;
 
@@ -142,14 +141,9 @@ fn blocked_plans_are_not_saved_and_damaged_or_newer_ones_are_refused() {
 
 /// Runs the command on a terminal, does `meanwhile` once it asks, and answers.
 fn answering(sandbox: &Sandbox, line: &str, meanwhile: impl FnOnce(), answer: &str) -> (Option<i32>, String) {
-    let terminal = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
-    pty::unlockpt(&terminal).unwrap();
-    let stdin = pty::ioctl_tiocgptpeer(
-        &terminal,
-        pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC,
-    );
+    let (terminal, stdin) = pseudo_terminal();
     let mut command = sandbox.command(&format!("{line} -f app.yaml --stack $NAME -n $NAME"));
-    let mut child = command.stdin(stdin.unwrap()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut stderr, mut said) = (child.stderr.take().unwrap(), Vec::new());
     while !said.ends_with(b"goes on: ") {
         let mut byte = [0];

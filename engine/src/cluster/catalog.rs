@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use kube::config::Kubeconfig;
-
-use super::config::{ConnectError, ConnectOptions, candidates, merge};
+use super::{
+    ConnectError, ConnectOptions,
+    kubeconfig::{Kubeconfig, candidates},
+};
 
 /// What the kubeconfig offers.
 #[derive(Debug, Default)]
@@ -27,18 +28,19 @@ pub struct ContextEntry {
 impl ConnectOptions {
     pub fn catalog(&self) -> Result<Catalog, ConnectError> {
         let paths = candidates(self);
-        let Kubeconfig { contexts, auth_infos, .. } = merge(&paths, self)?.unwrap_or_default();
-        let contexts = contexts.into_iter().filter_map(|named| {
-            named.context.map(|it| ContextEntry {
-                name: named.name,
-                cluster: it.cluster,
-                user: it.user.unwrap_or_default(),
+        let Kubeconfig { contexts, users, .. } = Kubeconfig::read(&paths, self)?.unwrap_or_default();
+        // A context without a cluster is nothing to choose.
+        let contexts = contexts.into_iter().filter_map(|(name, it)| {
+            Some(ContextEntry {
+                name,
+                cluster: it.text("cluster").ok()??,
+                user: it.text("user").ok()?.unwrap_or_default(),
             })
         });
         Ok(Catalog {
             files: paths.into_iter().filter_map(|path| std::path::absolute(path).ok()).collect(),
             contexts: contexts.collect(),
-            users: auth_infos.into_iter().map(|user| user.name).collect(),
+            users: users.into_keys().collect(),
         })
     }
 }

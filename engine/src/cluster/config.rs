@@ -1,14 +1,14 @@
 //! Choosing the cluster and the user as kubectl does.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    time::Duration,
+use std::{env, path::PathBuf, time::Duration};
+
+use kube::Config;
+
+use super::{
+    credential::Route,
+    kubeconfig::{Kubeconfig, candidates, settings},
+    proxy_rules::proxy_for,
 };
-
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
-
-use crate::host::is_loopback;
 
 /// Which cluster to talk to, and how hard.
 #[derive(Clone, Debug)]
@@ -76,24 +76,30 @@ pub(super) struct Endpoint {
     pub(super) context: String,
     pub(super) server: String,
     pub(super) namespace: String,
-    pub(super) trust: serde_json::Value,
+    pub(super) route: Route,
     /// What loads the same context again, whichever is current by then.
     pub(super) loaded_with: Option<ConnectOptions>,
 }
 
-pub(super) async fn load(options: &ConnectOptions) -> Result<(Config, Endpoint), ConnectError> {
+pub(super) fn load(options: &ConnectOptions) -> Result<(Config, Endpoint), ConnectError> {
     let paths = candidates(options);
-    let mut again = options.clone();
-    let (config, context) = match merge(&paths, options)? {
-        Some(kubeconfig) => {
-            select(kubeconfig, options).await.inspect(|(_, name)| again.context = Some(name.clone()))?
-        }
-        None => match Config::incluster() {
-            Ok(config) if options.context.is_none() => (config, "in-cluster".into()),
-            _ => return Err(ConnectError::NoKubeconfig { looked_in: paths }),
-        },
-    };
-    let (config, endpoint) = complete(config, context, options);
+    let kubeconfig = Kubeconfig::read(&paths, options)?;
+    let is_empty = kubeconfig.as_ref().is_none_or(|it| it.contexts.is_empty() && options.kubeconfig.is_none());
+    if is_empty
+        && options.context.is_none()
+        && let Ok(config) = Config::incluster()
+    {
+        let (config, endpoint) = complete(config, "in-cluster".into(), options);
+        return Ok((config, Endpoint { loaded_with: Some(options.clone()), ..endpoint }));
+    }
+    let (config, context) = select(&kubeconfig.ok_or(ConnectError::NoKubeconfig { looked_in: paths })?, options)?;
+    let again = ConnectOptions { context: Some(context.clone()), ..options.clone() };
+    let (mut config, endpoint) = complete(config, context, options);
+    // Only now, since this machine's proxy is no part of the route that is handed to others.
+    if config.proxy_url.is_none() {
+        config.proxy_url =
+            proxy_for(&config.cluster_url, |name| env::var(name).ok()).map_err(ConnectError::Unusable)?;
+    }
     Ok((config, Endpoint { loaded_with: Some(again), ..endpoint }))
 }
 
@@ -118,7 +124,7 @@ fn complete(mut config: Config, context: String, options: &ConnectOptions) -> (C
     let server = server_of(&config);
     let endpoint = Endpoint {
         context,
-        trust: super::credential::trust(&config, &server),
+        route: Route::of(&config, &server),
         server,
         namespace: config.default_namespace.clone(),
         loaded_with: None,
@@ -126,63 +132,30 @@ fn complete(mut config: Config, context: String, options: &ConnectOptions) -> (C
     (config, endpoint)
 }
 
-pub(super) fn merge(paths: &[PathBuf], options: &ConnectOptions) -> Result<Option<Kubeconfig>, ConnectError> {
-    let mut merged: Option<Kubeconfig> = None;
-    // As in kubectl, only a file that was asked for by flag must exist.
-    for path in paths.iter().filter(|path| options.kubeconfig.is_some() || path.exists()) {
-        let next = read(path)?;
-        merged = Some(match merged {
-            Some(first) => first.merge(next).map_err(|error| ConnectError::Unusable(error.to_string()))?,
-            None => next,
-        });
-    }
-    Ok(merged)
-}
-
-pub(super) fn candidates(options: &ConnectOptions) -> Vec<PathBuf> {
-    match (&options.kubeconfig, env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-        (Some(path), _) => vec![path.clone()],
-        _ if !options.search_path.is_empty() => options.search_path.clone(),
-        (None, Some(list)) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
-        (None, None) => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-    }
-}
-
-fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
-    Kubeconfig::read_from(path).map_err(|error| {
-        let cause = match error {
-            KubeconfigError::ReadConfig(cause, _) => cause.to_string(),
-            // The lines after the first quote the file, which holds credentials.
-            other => other.to_string().lines().next().unwrap_or_default().to_owned(),
-        };
-        ConnectError::Unreadable { path: path.into(), cause }
-    })
-}
-
-async fn select(kubeconfig: Kubeconfig, options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
-    let known: Vec<String> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
+fn select(kubeconfig: &Kubeconfig, options: &ConnectOptions) -> Result<(Config, String), ConnectError> {
+    let known = || kubeconfig.contexts.keys().cloned().collect();
+    // An empty flag is more likely an unset variable than a wish for the current context.
     let name = options.context.clone().or_else(|| kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
-    let name = match name {
-        Some(name) if known.contains(&name) => name,
-        Some(name) => return Err(ConnectError::UnknownContext { name, known }),
-        None => return Err(ConnectError::NoContext { known }),
+    let name = name.ok_or_else(|| ConnectError::NoContext { known: known() })?;
+    let Some(context) = kubeconfig.contexts.get(&name) else {
+        return Err(ConnectError::UnknownContext { name, known: known() });
     };
-    let context = kubeconfig.contexts.iter().find(|context| context.name == name).and_then(|it| it.context.as_ref());
-    // The client library would go on anonymously, and the server's refusal would not say why.
-    let user = options.user.clone().or_else(|| context?.user.clone()).filter(|user| !user.is_empty());
-    if let Some(user) = user.filter(|user| !kubeconfig.auth_infos.iter().any(|it| it.name == *user)) {
+    let field = |field| context.text(field).map(Option::unwrap_or_default).map_err(ConnectError::Unusable);
+    let user = options.user.clone().map_or_else(|| field("user"), Ok)?;
+    // kubectl would go on anonymously, and the server's refusal would not say why.
+    if !user.is_empty() && !kubeconfig.users.contains_key(&user) {
         return Err(ConnectError::UnknownUser { context: name, user });
     }
-    let cluster = context.and_then(|context| kubeconfig.clusters.iter().find(|it| it.name == context.cluster));
-    let names_a_proxy = cluster.and_then(|it| it.cluster.as_ref()).is_some_and(|it| it.proxy_url.is_some());
-    let selection = KubeConfigOptions { context: Some(name.clone()), user: options.user.clone(), ..Default::default() };
-    let config = Config::from_custom_kubeconfig(kubeconfig, &selection).await;
-    let mut config = config.map_err(|error| ConnectError::Unusable(error.to_string()))?;
+    let cluster = field("cluster")?;
+    let cluster = kubeconfig.clusters.get(&cluster).ok_or_else(|| {
+        ConnectError::Unusable(match &*cluster {
+            "" => format!("the context `{name}` names no cluster"),
+            _ => format!("the context `{name}` names the cluster `{cluster}`, which is not defined"),
+        })
+    })?;
+    let mut config = settings(cluster, kubeconfig.users.get(&user)).map_err(ConnectError::Unusable)?;
+    config.default_namespace = field("namespace")?;
     tidy(&mut config)?;
-    // As in kubectl, `HTTPS_PROXY` does not apply to this machine.
-    if is_loopback(config.cluster_url.host()) && !names_a_proxy {
-        config.proxy_url = None;
-    }
     Ok((config, name))
 }
 

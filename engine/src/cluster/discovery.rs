@@ -19,7 +19,7 @@ use crate::{
 };
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 /// Where several resources have the same kind, these decide which one holds the objects. Earlier ones weigh more.
 const WANTED_VERBS: [&str; 4] = ["get", "patch", "list", "delete"];
@@ -126,10 +126,7 @@ impl Discovery {
         self.stale.iter().map(String::as_str)
     }
 
-    fn add_groups(&mut self, list: &Value) -> Result<(), Failure> {
-        if list.text("kind") != "APIGroupDiscoveryList" {
-            return Err(Failure::Malformed("it has no aggregated discovery; keelson needs Kubernetes 1.27".into()));
-        }
+    fn add_groups(&mut self, list: &Value) {
         for group in list.items("items") {
             for version in group.items("versions") {
                 let api_version = format!("{}/{}", group.text("metadata.name"), version.text("version"));
@@ -141,7 +138,6 @@ impl Discovery {
                 }
             }
         }
-        Ok(())
     }
 
     fn add_resource(&mut self, api_version: &str, entry: &Value) {
@@ -183,14 +179,20 @@ impl Cluster {
         if let Some(snapshot) = &self.snapshot {
             return Ok(snapshot.discovery.clone());
         }
-        let read = |path: &'static str| async move {
-            self.transport.send(&Request::new(Method::GET, path.into()).accept(AGGREGATED)).await?.json::<Value>()
-        };
-        let (core, groups) = try_join(read("/api"), read("/apis")).await?;
+        let (core, groups) = try_join(self.groups_at("/api"), self.groups_at("/apis")).await?;
         let mut discovery = Discovery::default();
-        discovery.add_groups(&core)?;
-        discovery.add_groups(&groups)?;
+        discovery.add_groups(&core);
+        discovery.add_groups(&groups);
         Ok(discovery)
+    }
+
+    async fn groups_at(&self, root: &str) -> Result<Value, Failure> {
+        let request = || Request::new(Method::GET, root.into());
+        let list: Value = match self.transport.send(&request().accept(AGGREGATED)).await {
+            Err(failure) if failure.code() == Some(406) => self.transport.send(&request()).await?.json()?,
+            reply => reply?.json()?,
+        };
+        if list.text("kind") == "APIGroupDiscoveryList" { Ok(list) } else { self.aggregate(&list).await }
     }
 }
 
@@ -209,7 +211,7 @@ mod tests {
                 let group =
                     json!({"metadata": {"name": "t.test"}, "versions": [{"version": "v1", "resources": resources}]});
                 let mut discovery = Discovery::default();
-                discovery.add_groups(&json!({"kind": "APIGroupDiscoveryList", "items": [group]})).unwrap();
+                discovery.add_groups(&json!({"kind": "APIGroupDiscoveryList", "items": [group]}));
                 assert!(matches!(discovery.find("t.test/v1", "Template"), Served::Yes(it) if it.plural == "templates"));
                 assert_eq!(discovery.collectable().map(|it| &*it.plural).collect::<Vec<_>>(), ["templates"]);
             }

@@ -9,12 +9,17 @@ mod discovery;
 mod events;
 mod failure;
 mod fence;
+mod kubeconfig;
 mod list;
+mod login;
 mod open_api;
 mod proxy;
+mod proxy_rules;
 mod request;
 mod schema;
+mod tls;
 mod transport;
+mod unaggregated;
 mod watch;
 
 use std::sync::Arc;
@@ -89,7 +94,7 @@ pub(crate) const LOCAL_CONTEXT: &str = "keelson-local";
 impl Cluster {
     /// Reads the kubeconfig and prepares credentials. It sends nothing yet.
     pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let (config, endpoint) = config::load(options).await?;
+        let (config, endpoint) = config::load(options)?;
         Self::new(config, endpoint, options).await
     }
 
@@ -114,7 +119,7 @@ impl Cluster {
     /// come from a kubeconfig, or that no longer leads there.
     pub(crate) async fn reconnect(&self) -> Option<Self> {
         let options = self.endpoint.loaded_with.as_ref()?;
-        let (config, endpoint) = config::load(options).await.ok().filter(|(_, new)| new.server == self.server())?;
+        let (config, endpoint) = config::load(options).ok().filter(|(_, new)| new.server == self.server())?;
         Self::new(config, endpoint, options).await.ok()
     }
 

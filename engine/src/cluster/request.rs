@@ -15,11 +15,27 @@ pub(super) struct Request {
     pub(super) accept: &'static str,
     pub(super) content_type: &'static str,
     pub(super) body: Bytes,
+    pub(super) persistence: Persistence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Persistence {
+    /// It outlasts a restart of the server.
+    Patient,
+    /// For what may well be down for good, and must not hold up the run.
+    Brief,
 }
 
 impl Request {
     pub(super) fn new(method: Method, path: String) -> Self {
-        Self { method, uri: path, accept: JSON, content_type: JSON, body: Bytes::new() }
+        Self {
+            method,
+            uri: path,
+            accept: JSON,
+            content_type: JSON,
+            body: Bytes::new(),
+            persistence: Persistence::Patient,
+        }
     }
 
     pub(super) fn to(method: Method, address: Address<'_>) -> Self {

@@ -26,9 +26,8 @@ pub(super) const STALL: u16 = 599;
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// It ends when it is dropped.
-pub(super) struct Front {
-    pub(super) address: SocketAddr,
-    pub(super) certificate: String,
+pub struct Front {
+    pub address: SocketAddr,
     _runtime: Runtime,
 }
 
@@ -39,12 +38,17 @@ enum End {
 }
 
 impl Front {
-    pub(super) fn before(plain: SocketAddr) -> Self {
+    /// With a certificate of its own, which it returns in PEM.
+    pub(super) fn self_signed(plain: SocketAddr) -> (Self, String) {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let tls = ServerConfig::builder_with_provider(super::webhook::tls_provider());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let mut tls = tls.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
+        let tls = tls.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
+        (Self::before(plain, tls), identity.cert.pem())
+    }
+
+    pub(super) fn before(plain: SocketAddr, mut tls: ServerConfig) -> Self {
         tls.alpn_protocols = vec![b"h2".into()];
         let (tls, breaks) = (TlsAcceptor::from(Arc::new(tls)), Arc::new(AtomicUsize::new(0)));
 
@@ -57,7 +61,7 @@ impl Front {
                 tokio::spawn(serve(client, tls.clone(), number, plain, breaks.clone()));
             }
         });
-        Self { address, certificate: identity.cert.pem(), _runtime: runtime }
+        Self { address, _runtime: runtime }
     }
 }
 

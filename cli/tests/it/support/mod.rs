@@ -18,6 +18,7 @@ mod proxy;
 mod rights;
 mod sandbox;
 mod stack;
+mod terminal;
 mod variants;
 mod webhook;
 
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{TestCluster, program};
 pub use editor::Editor;
+pub use http2::Front;
 pub use kill::{KillAt, kill_at_random};
 pub use manual::assert_names_every_key;
 pub use output::Output;
@@ -33,8 +35,9 @@ pub use plans::*;
 pub use proxy::{Fault, Proxy, Request};
 pub use sandbox::Sandbox;
 pub use stack::*;
+pub use terminal::pseudo_terminal;
 pub use variants::{annotated, simulated_job, with_metadata};
-pub use webhook::{Admission, Webhook};
+pub use webhook::{Admission, Webhook, tls_provider};
 
 /// A number that a developer can set for a longer or another run, such as `KEELSON_SEED`.
 pub fn setting(variable: &str, default: u64) -> u64 {

@@ -20,7 +20,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, StreamOwned};
 use serde_json::{Value, json};
 
 use super::http2::{CONNECTION, Front, STALL};
@@ -37,6 +37,12 @@ pub enum Fault {
     Unauthorized,
     /// 403.
     Forbidden,
+    /// 404.
+    NotFound,
+    /// 406.
+    NotAcceptable,
+    /// Forwards without the `Accept` header, so that the server answers in plain JSON.
+    DropAccept,
     /// 410 for a list. A watch opens and gets it as its only event, as from the real server.
     Expired,
     /// Resets the connection without forwarding.
@@ -66,6 +72,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub query: String,
+    pub accept: String,
     /// The bearer token that the client sent.
     pub token: String,
     /// It came through `CONNECT`, as with a kubeconfig's `proxy-url`.
@@ -162,13 +169,18 @@ impl Proxy {
 
     /// From now on [`Self::flag`] leads to TLS and HTTP/2. A reset then ends a stream and a whole connection by turns.
     pub fn over_http2(mut self) -> Self {
-        let front = Front::before(self.address);
-        let (server, authority) = (format!("https://{}", front.address), STANDARD.encode(&front.certificate));
+        let (front, certificate) = Front::self_signed(self.address);
+        let (server, authority) = (format!("https://{}", front.address), STANDARD.encode(certificate));
         self.edit_kubeconfig(|config| {
             config["clusters"][0]["cluster"] = json!({"server": server, "certificate-authority-data": authority});
         });
         self.http2 = Some(front);
         self
+    }
+
+    /// One more way here, with TLS of the test's own.
+    pub fn front(&self, tls: ServerConfig) -> Front {
+        Front::before(self.address, tls)
     }
 
     /// Ends any outage, forgets what was recorded, and from now on asks `choose`.
@@ -266,6 +278,7 @@ impl Shared {
             method,
             path,
             query,
+            accept: header("accept: ").into(),
             token,
             is_tunnelled,
             connection,
@@ -300,6 +313,8 @@ impl Shared {
             Fault::Unavailable => return refusal(503, "ServiceUnavailable", ""),
             Fault::Unauthorized => return refusal(401, "Unauthorized", ""),
             Fault::Forbidden => return refusal(403, "Forbidden", ""),
+            Fault::NotFound => return refusal(404, "NotFound", ""),
+            Fault::NotAcceptable => return refusal(406, "NotAcceptable", ""),
             Fault::Expired if request.is_watch() => {
                 return Ok(Some(response(200, "", &json!({"type": "ERROR", "object": status(410, "Expired")}))));
             }
@@ -307,8 +322,11 @@ impl Shared {
             Fault::Reset | Fault::Outage(_) => return Ok(None),
             Fault::Stall if request.connection.is_some() => return refusal(STALL, "Stall", ""),
             Fault::Hang | Fault::Stall => return client.read(&mut [0]).map(|_| None),
-            Fault::Pass | Fault::DropReply | Fault::CutBody => {}
+            Fault::Pass | Fault::DropAccept | Fault::DropReply | Fault::CutBody => {}
         }
+        let renamed = (fault == Fault::DropAccept)
+            .then(|| String::from_utf8_lossy(message).replacen("\naccept:", "\nx-accept:", 1));
+        let message = renamed.as_ref().map_or(message, String::as_bytes);
         let socket = TcpStream::connect(self.upstream)?;
         socket.set_nodelay(true)?;
         let tls = ClientConnection::new(self.tls.clone(), self.upstream.ip().into()).map_err(io::Error::other)?;

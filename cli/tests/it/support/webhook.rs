@@ -46,7 +46,7 @@ struct Shared {
     calls: AtomicUsize,
 }
 
-pub(super) fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
     #[expect(deprecated, reason = "ring is the one provider that the engine is built with")]
     let provider = rustls::crypto::ring::default_provider();
     provider.into()

@@ -1,32 +1,31 @@
 //! The HTTP stack under a connection, built anew when its credentials run out.
 
 use std::{
-    fmt::Display,
-    fs,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use http::header::AUTHORIZATION;
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::legacy,
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::{
     Client, Config,
     client::{AuthError, Body, ConfigExt},
+    config::AuthInfo,
 };
-use tokio::sync::RwLock;
+use tokio::{sync::RwLock, task::spawn_blocking};
 use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::decompression::DecompressionLayer;
 
-use crate::host::decode;
+use super::connector::{Connector, connector};
+use crate::cluster::{login::Login, tls};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that is silent for this long is pinged, and is given up if it stays silent for as long again.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
-type Http = legacy::Client<HttpsConnector<HttpConnector>, Body>;
+type Http = legacy::Client<Connector, Body>;
 
 /// The connections of a client. With HTTP/2 that is one, which all requests share.
 #[derive(Clone, Default)]
@@ -47,26 +46,31 @@ impl Connections {
 pub(super) struct Current {
     pub(super) client: Client,
     pub(super) pool: Connections,
-    /// How often the client has been rebuilt.
+    /// How often new credentials have been asked for.
     pub(super) generation: u64,
+    login: Arc<Login>,
+    /// Why the last time failed.
+    failure: Option<String>,
 }
 
 pub(super) struct Renewable {
-    config: Config,
-    current: RwLock<Current>,
+    config: Arc<Config>,
+    current: Arc<RwLock<Current>>,
 }
 
 impl Renewable {
-    pub(super) async fn new(mut config: Config) -> Result<Self, String> {
-        config.default_retry = false;
-        // Each request says for itself whether it wants gzip. This lets kube's stack unpack the reply.
-        config.disable_compression = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Ok(Self { current: RwLock::new(build(config.clone(), 0).await?), config })
+    pub(super) async fn new(config: Config) -> Result<Self, String> {
+        let built = spawn_blocking(move || {
+            let current = build(&config, None)?;
+            Ok(Self { config: Arc::new(config), current: Arc::new(RwLock::new(current)) })
+        });
+        built.await.map_err(|error| error.to_string())?
     }
 
-    pub(super) async fn current(&self) -> Current {
-        self.current.read().await.clone()
+    /// With new credentials, if the last ones have expired.
+    pub(super) async fn current(&self) -> Result<Current, String> {
+        let current = self.current.read().await.clone();
+        if current.login.has_expired() { self.renew(current.generation).await } else { Ok(current) }
     }
 
     pub(super) fn is_renewable(&self) -> bool {
@@ -74,54 +78,30 @@ impl Renewable {
         user.exec.is_some() || user.token_file.is_some() || user.auth_provider.is_some()
     }
 
-    pub(super) fn describe(&self, error: &AuthError) -> String {
-        describe(error, &self.config)
-    }
-
-    /// Fetches new credentials, unless another request has done so since `generation`.
-    pub(super) async fn renew(&self, generation: u64) -> Result<(), String> {
-        let mut current = self.current.write().await;
-        if current.generation == generation {
-            *current = build(self.config.clone(), generation + 1).await?;
-        }
-        Ok(())
+    /// Fetches new credentials. If another request has tried since `generation`, its outcome holds.
+    pub(super) async fn renew(&self, generation: u64) -> Result<Current, String> {
+        let (mut current, config) = (self.current.clone().write_owned().await, self.config.clone());
+        // The task keeps the lock and stores the result, so a login is not lost with a request that is given up.
+        let renewed = spawn_blocking(move || {
+            if current.generation == generation {
+                match build(&config, Some(&current)) {
+                    Ok(built) => *current = built,
+                    Err(failure) => current.failure = Some(failure),
+                }
+                current.generation = generation + 1;
+            }
+            current.failure.clone().map_or_else(|| Ok(current.clone()), Err)
+        });
+        renewed.await.map_err(|error| error.to_string())?
     }
 }
 
-async fn build(mut config: Config, generation: u64) -> Result<Current, String> {
-    // kube would put the file's final newline into the header.
-    let user = &mut config.auth_info;
-    if let Some(path) = user.token_file.take().filter(|_| user.token.is_none()) {
-        let unreadable = |cause: &dyn Display| format!("cannot read the token file {path}: {cause}");
-        let bytes = fs::read(&path).map_err(|error| unreadable(&error))?;
-        user.token = Some(decode(&bytes).map_err(|error| unreadable(&error))?.trim().into());
-    }
-    // An exec plugin blocks while it runs.
-    let built = tokio::task::spawn_blocking(move || {
-        let pool = Connections::default();
-        let client = match config.proxy_url {
-            Some(_) => Client::try_from(config.clone()).map_err(|error| explain(error, &config))?,
-            None => multiplexed(&config, pool.clone())?,
-        };
-        Ok(Current { client, pool, generation })
-    });
-    built.await.map_err(|error| error.to_string())?
-}
-
-/// kube's own stack speaks HTTP/1.1 with Nagle's algorithm on, which costs a socket per request in flight.
-fn multiplexed(config: &Config, pool: Connections) -> Result<Client, String> {
-    let explain = |error| explain(error, config);
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
-    let mut tls =
-        HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config().map_err(explain)?).https_or_http();
-    if let Some(name) = &config.tls_server_name {
-        let name = name.clone().try_into().map_err(|_| format!("tls-server-name `{name}` is not a host name"))?;
-        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name));
-    }
-    let connector = tls.enable_http1().enable_http2().wrap_connector(tcp);
+/// kube's own stack speaks HTTP/1.1, which costs a socket per request in flight. It blocks while a plugin runs.
+fn build(config: &Config, previous: Option<&Current>) -> Result<Current, String> {
+    let login = Login::obtain(&config.auth_info, previous.map(|it| &*it.login))?;
+    // A connection stays with the client certificate that it was opened with.
+    let pool = previous.filter(|it| it.login.identity == login.identity).map(|it| it.pool.clone()).unwrap_or_default();
+    let connector = connector(config, tls::client(config, login.identity.as_ref())?)?;
     let connect = move || {
         legacy::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
@@ -129,40 +109,40 @@ fn multiplexed(config: &Config, pool: Connections) -> Result<Client, String> {
             .http2_keep_alive_timeout(KEEP_ALIVE)
             .build(connector.clone())
     };
-    let http =
-        service_fn(move |request: http::Request<Body>| pool.http().get_or_insert_with(&connect).request(request));
+    let (connections, authorization) = (pool.clone(), login.authorization.clone());
+    let http = service_fn(move |mut request: http::Request<Body>| {
+        request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
+        connections.http().get_or_insert_with(&connect).request(request)
+    });
+    let mut provided = config.clone();
+    let auth_provider = config.auth_info.auth_provider.clone().filter(|_| login.authorization.is_none());
+    provided.auth_info = AuthInfo { auth_provider, ..AuthInfo::default() };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .layer(DecompressionLayer::new())
-        .option_layer(config.auth_layer().map_err(explain)?)
+        .option_layer(provided.auth_layer().map_err(explain)?)
         .layer(config.extra_headers_layer().map_err(explain)?)
         .map_err(BoxError::from)
         .service(http);
-    Ok(Client::new(service, &config.default_namespace))
+    let client = Client::new(service, &config.default_namespace);
+    Ok(Current { client, pool, generation: 0, login: Arc::new(login), failure: None })
 }
 
-fn explain(error: kube::Error, config: &Config) -> String {
+fn explain(error: kube::Error) -> String {
     match error {
-        kube::Error::Auth(error) => describe(&error, config),
+        kube::Error::Auth(error) => describe(&error),
         other => other.to_string(),
     }
 }
 
-/// kube's own wording dumps the plugin's output, which may hold credentials.
-fn describe(error: &AuthError, config: &Config) -> String {
-    let exec = config.auth_info.exec.as_ref();
-    let plugin = format!("the credential plugin `{}`", exec.and_then(|it| it.command.as_deref()).unwrap_or_default());
+/// kube's own wording dumps what the command of an `auth-provider` has printed, which may hold credentials.
+pub(super) fn describe(error: &AuthError) -> String {
     match error {
         AuthError::AuthExecRun { cmd, out } => {
             format!("the credential plugin `{cmd}` failed ({}) {}", out.status, String::from_utf8_lossy(&out.stderr))
                 .trim()
                 .into()
         }
-        AuthError::AuthExecStart(cause) => {
-            let hint = exec.and_then(|it| it.install_hint.as_deref()).unwrap_or_default();
-            format!("{plugin} cannot be started: {cause}\n{hint}").trim().into()
-        }
-        AuthError::AuthExecParse(_) => format!("{plugin} did not print an ExecCredential"),
         other => other.to_string(),
     }
 }

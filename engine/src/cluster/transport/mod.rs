@@ -1,6 +1,7 @@
 //! Sending a request: the limit on requests in flight, deadlines, retries and fresh credentials.
 
 mod client;
+mod connector;
 mod retry;
 mod stall;
 
@@ -23,7 +24,13 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{ConnectError, ConnectOptions, Failure, Fence, Refusal, config::server_of, request::Request};
+use super::{
+    ConnectError, ConnectOptions, Failure, Fence, Refusal,
+    config::server_of,
+    proxy_rules::shown_proxy,
+    request::{Persistence, Request},
+    tls,
+};
 use crate::{host::is_loopback, test_mode::TestMode};
 use client::{Current, Renewable};
 pub(super) use retry::BACKOFF;
@@ -45,6 +52,8 @@ pub(super) struct Transport {
 struct Connection {
     client: Renewable,
     server: String,
+    /// As it may be shown.
+    proxy: Option<String>,
     compress: bool,
     request_timeout: Duration,
     history: History,
@@ -77,6 +86,7 @@ impl Transport {
     pub(super) async fn new(config: kube::Config, options: &ConnectOptions) -> Result<Self, ConnectError> {
         let shared = Connection {
             server: server_of(&config),
+            proxy: config.proxy_url.as_ref().map(shown_proxy),
             compress: !config.disable_compression
                 && (!is_loopback(config.cluster_url.host()) || TestMode::Remote.is_on()),
             client: Renewable::new(config).await.map_err(ConnectError::Unusable)?,
@@ -97,7 +107,7 @@ impl Transport {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Response, Failure> {
-        self.retrying(request, |client| async move {
+        self.retrying(request, |Current { client, .. }| async move {
             let (head, body) = self.open(&client, request, self.shared.compress).await?.into_parts();
             let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
             Ok(Response { body: self.read(body).await?, warnings })
@@ -107,16 +117,16 @@ impl Transport {
 
     /// Opens a response whose body goes on for long. It counts as in flight only until its head has arrived.
     pub(super) async fn stream(&self, request: &Request) -> Result<Body, Failure> {
-        self.retrying(request, |client| async move {
+        self.retrying(request, |Current { client, pool, .. }| async move {
             if (self.shared.streams.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(STREAMS_PER_CONNECTION) {
-                self.shared.client.current().await.pool.abandon();
+                pool.abandon();
             }
             Ok(self.open(&client, request, false).await?.into_body())
         })
         .await
     }
 
-    async fn retrying<T, F>(&self, request: &Request, attempt: impl Fn(kube::Client) -> F) -> Result<T, Failure>
+    async fn retrying<T, F>(&self, request: &Request, attempt: impl Fn(Current) -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, FailedAttempt>>,
     {
@@ -127,10 +137,12 @@ impl Transport {
         let mut renewed = false;
         let mut attempts = 0;
         loop {
+            // Before the fence, since a login can outlast a lock.
+            let current = self.shared.client.current().await.map_err(Failure::Credentials)?;
+            let generation = current.generation;
             if let Some(fence) = self.fence.as_ref().filter(|_| request.method != http::Method::GET) {
                 fence.pass().await;
             }
-            let Current { client, pool, generation } = self.shared.client.current().await;
             let deadline = match history.contact() {
                 Contact::Established => self.shared.request_timeout,
                 Contact::Never | Contact::Lost => {
@@ -138,8 +150,8 @@ impl Transport {
                 }
             };
             let watched = async {
-                let unfinished = Unfinished::new(pool, history);
-                let result = attempt(client).await;
+                let unfinished = Unfinished::new(current.pool.clone(), history);
+                let result = attempt(current).await;
                 unfinished.finish();
                 result
             };
@@ -154,6 +166,9 @@ impl Transport {
                 continue;
             }
             attempts += 1;
+            if request.persistence == Persistence::Brief && failed.ends_brief_request(attempts) {
+                return Err(failed.into_failure());
+            }
             match failed.pause(attempts, started.elapsed(), history.contact()) {
                 Some(pause) => sleep(pause).await,
                 None if matches!(failed, FailedAttempt::Permanent(_)) => return Err(failed.into_failure()),
@@ -217,7 +232,7 @@ impl Transport {
             _ => None,
         };
         if let Some(error) = of_credentials {
-            return FailedAttempt::Permanent(Failure::Credentials(self.shared.client.describe(error)));
+            return FailedAttempt::Permanent(Failure::Credentials(client::describe(error)));
         }
         let mut cause: &(dyn Error + 'static) = error;
         // An io::Error skips its own payload when asked for its source.
@@ -229,13 +244,14 @@ impl Transport {
         }
         match cause.downcast_ref::<rustls::Error>() {
             Some(error @ (rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(_))) => {
-                FailedAttempt::Permanent(self.unreachable(format!("TLS: {error}")))
+                FailedAttempt::Permanent(self.unreachable(format!("TLS: {}", tls::explain(error))))
             }
             _ => FailedAttempt::Transient(self.unreachable(cause.to_string()), None),
         }
     }
 
-    fn unreachable(&self, cause: String) -> Failure {
+    fn unreachable(&self, mut cause: String) -> Failure {
+        cause.extend(self.shared.proxy.iter().map(|proxy| format!(" (through the proxy {proxy})")));
         Failure::Unreachable { server: self.shared.server.clone(), cause }
     }
 }

@@ -17,6 +17,7 @@ const WARM_UP: Duration = Duration::from_secs(5);
 pub(in crate::cluster) const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(50), longest: Duration::from_millis(3200) };
 const MOST_ATTEMPTS: u32 = 40;
+const MOST_BRIEF_ATTEMPTS: u32 = 3;
 const MOST_TIMEOUTS: u32 = 3;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
@@ -110,6 +111,14 @@ impl FailedAttempt {
             }
             Self::TimedOut(_) => (in_time || (contact == Contact::Established && attempts < MOST_TIMEOUTS))
                 .then(|| BACKOFF.after(attempts)),
+        }
+    }
+
+    pub(super) fn ends_brief_request(&self, attempts: u32) -> bool {
+        match self {
+            // A server that sheds load is not down.
+            Self::Transient(failure, _) => failure.code() != Some(429) && attempts >= MOST_BRIEF_ATTEMPTS,
+            Self::Permanent(_) | Self::TimedOut(_) => true,
         }
     }
 
