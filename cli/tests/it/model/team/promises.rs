@@ -24,6 +24,12 @@ fn is_created_again(plan: &Value, object: &str) -> bool {
     items(&plan["changes"]).iter().any(|change| key(&change["id"]) == object && says_so(change))
 }
 
+/// Whether the plan says that this Secret holds another's values only while that is replaced. A killed run leaves one.
+fn is_interim_copy(plan: &Value, object: &Value) -> bool {
+    let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap());
+    plan.to_string().contains(&format!("until it exists again, its values are kept in Secret {namespace}/{name}\""))
+}
+
 /// Holds also for a run that was killed.
 pub(super) fn assert_nothing_was_lost(files: &Files, plan: &Value, before: &Objects, after: &Objects) {
     let gone = before.iter().filter(|(key, object)| after.get(*key).is_none_or(|now| uid(now) != uid(object)));
@@ -34,6 +40,7 @@ pub(super) fn assert_nothing_was_lost(files: &Files, plan: &Value, before: &Obje
             Some("replace") => assert!(files.declares(key), "{key} was replaced, and is not declared"),
             Some("create") if is_created_again(plan, key) => assert!(files.declares(key), "{key} is not declared"),
             Some("delete") => assert!(!files.declares(key), "{key} was deleted, and is declared"),
+            None if is_interim_copy(plan, object) => assert!(!files.declares(key), "{key} is declared"),
             _ => {
                 assert!(!files.declares(key) && !owners(object).is_empty(), "{key} went without being planned");
                 let name = object["metadata"]["name"].as_str().unwrap();
@@ -48,6 +55,7 @@ pub(super) fn assert_the_plan_was_true(plan: &Value, before: &Objects, after: &O
     let mut before = before.clone();
     before.retain(|key, object| after.contains_key(key) || action(plan, key).is_some() || owners(object).is_empty());
     before.retain(|key, _| !is_created_again(plan, key));
+    before.retain(|key, object| action(plan, key).is_some() || !is_interim_copy(plan, object));
     for (key, object) in &mut before {
         let note =
             format!("{} stays, and first loses its ownerReference", object["metadata"]["name"].as_str().unwrap());
@@ -98,6 +106,8 @@ impl Team {
 pub(super) fn assert_no_secret_in_folder(folder: &Path, secrets: &BTreeSet<String>) {
     for entry in fs::read_dir(folder).unwrap() {
         match entry.unwrap().path() {
+            // kubectl's cache of discovery, which runs to megabytes.
+            path if path.ends_with(".kube/cache") => {}
             path if path.is_dir() => assert_no_secret_in_folder(&path, secrets),
             path => assert_no_secret(&path, secrets),
         }
