@@ -13,7 +13,7 @@ const PAGE_SIZE: &str = "500";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const MOST_RESTARTS: u32 = 5;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Detail {
     #[default]
     Full,
@@ -69,6 +69,20 @@ pub(crate) struct Head {
     pub(crate) name: String,
     pub(crate) uid: String,
     pub(crate) resource_version: String,
+    labels: Option<Labels>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Labels {
+    #[serde(rename = "keelson/stack")]
+    stack: Option<String>,
+}
+
+impl Head {
+    /// The value of the stack label; empty without one.
+    pub(super) fn stack(&self) -> &str {
+        self.labels.as_ref().and_then(|labels| labels.stack.as_deref()).unwrap_or_default()
+    }
 }
 
 impl Listed {

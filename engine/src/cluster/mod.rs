@@ -17,6 +17,7 @@ mod proxy;
 mod proxy_rules;
 mod request;
 mod schema;
+mod shared_lists;
 mod tls;
 mod transport;
 mod unaggregated;
@@ -54,6 +55,7 @@ pub struct Cluster {
     endpoint: Arc<config::Endpoint>,
     parallelism: usize,
     snapshot: Option<Arc<discovery::Snapshot>>,
+    shared_lists: Option<Arc<shared_lists::SharedLists>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +114,7 @@ impl Cluster {
             endpoint: Arc::new(endpoint),
             parallelism: options.parallelism.clamp(1, MOST_PARALLELISM),
             snapshot: None,
+            shared_lists: None,
         })
     }
 

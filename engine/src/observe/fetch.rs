@@ -88,7 +88,7 @@ pub(crate) async fn observe_with_others(
     wanted: &[Wanted<'_>],
 ) -> Result<(Vec<Observed>, Vec<Listed>), Failure> {
     let ids = wanted.iter().map(|wanted| wanted.id).collect();
-    let reader = Reader { cluster, selector: selector_of(stack), ids, others: Mutex::default() };
+    let reader = Reader { cluster, stack, ids, others: Mutex::default() };
     let mut results: Vec<Option<Observed>> = (wanted.iter())
         .map(|wanted| match &wanted.location {
             Location::At(_) => None,
@@ -146,7 +146,7 @@ fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
 
 struct Reader<'a> {
     cluster: &'a Cluster,
-    selector: String,
+    stack: &'a str,
     ids: HashSet<&'a ObjectId>,
     /// Listed, and not among `ids`.
     others: Mutex<Vec<Listed>>,
@@ -230,18 +230,29 @@ impl Reader<'_> {
         detail: Detail,
     ) -> Result<HashMap<ObjectId, Listed>, Failure> {
         let namespaces: BTreeSet<&str> = group.iter().map(|(_, wanted)| &*wanted.id.namespace).collect();
-        let everywhere = if namespaces.len() > 1 { self.list_within(resource, "", detail).await? } else { None };
-        let listings = match everywhere {
-            Some(listing) => vec![Some(listing)],
-            None => {
-                let lists: Vec<_> = namespaces.into_iter().map(|it| self.list_within(resource, it, detail)).collect();
-                try_join_all(lists).await?
-            }
+        let listed = match self.cluster.take_share(resource, detail, self.stack).await? {
+            Some(share) => share,
+            None => self.list_alone(resource, namespaces, detail).await?,
         };
-        let listed = listings.into_iter().flatten().flat_map(|listing| listing.items).map(|live| (live.id(), live));
+        let listed = listed.into_iter().map(|live| (live.id(), live));
         let (wanted, others): (HashMap<_, _>, HashMap<_, _>) = listed.partition(|(id, _)| self.ids.contains(id));
         self.others.lock().unwrap_or_else(PoisonError::into_inner).extend(others.into_values());
         Ok(wanted)
+    }
+
+    async fn list_alone(
+        &self,
+        resource: &Resource,
+        namespaces: BTreeSet<&str>,
+        detail: Detail,
+    ) -> Result<Vec<Listed>, Failure> {
+        if namespaces.len() > 1
+            && let Some(everywhere) = self.list_within(resource, "", detail).await?
+        {
+            return Ok(everywhere.items);
+        }
+        let lists: Vec<_> = namespaces.into_iter().map(|it| self.list_within(resource, it, detail)).collect();
+        Ok(try_join_all(lists).await?.into_iter().flatten().flat_map(|listing| listing.items).collect())
     }
 
     async fn list_within(
@@ -250,7 +261,7 @@ impl Reader<'_> {
         namespace: &str,
         detail: Detail,
     ) -> Result<Option<Listing>, Failure> {
-        let query = Query::within(namespace).labels(&self.selector).detail(detail);
+        let query = Query::within(namespace).labels(selector_of(self.stack)).detail(detail);
         unless_refused(self.cluster.list(resource, &query).await)
     }
 

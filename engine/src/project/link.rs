@@ -52,7 +52,7 @@ pub(super) async fn connect(
         message: format!("cluster {}: {}", site.name, problem.message),
         help: problem.help,
     };
-    let attempts: Vec<_> = layout.sites.iter().map(|site| reach(&layout.project, site, options)).collect();
+    let attempts: Vec<_> = layout.sites.iter().map(|site| reach(layout, site, options)).collect();
     let (mut links, mut refusals) = (Vec::new(), Diagnostics::default());
     for (site, link) in layout.sites.iter().zip(join_all(attempts).await) {
         let link = link?;
@@ -95,13 +95,14 @@ fn share_a_state(layout: &Layout, one: &Site, other: &Site) -> bool {
 }
 
 /// The outer error is a roster that cannot be understood.
-async fn reach(project: &str, site: &Site, options: &FleetOptions) -> Result<Result<Link, Outage>, Error> {
+async fn reach(layout: &Layout, site: &Site, options: &FleetOptions) -> Result<Result<Link, Outage>, Error> {
     let cluster = match open(site, options).await {
         Ok(cluster) => cluster,
         Err(outage) => return Ok(Err(outage)),
     };
-    let snapshot = async { Ok::<_, Error>(cluster.snapshot().await?) };
-    let (snapshot, rosters) = match try_join(snapshot, Rosters::read(&cluster, project, site)).await {
+    let stacks = layout.chosen_on(site).map(|at| layout.parts[at].id.stack.clone()).collect();
+    let snapshot = async { Ok::<_, Error>(cluster.snapshot().await?.sharing_lists(stacks)) };
+    let (snapshot, rosters) = match try_join(snapshot, Rosters::read(&cluster, &layout.project, site)).await {
         Err(Error::Cluster(failure)) => return Ok(Err(Outage::Failed(failure))),
         read => read?,
     };

@@ -8,6 +8,7 @@ mod handing_over;
 mod history;
 mod life;
 mod policies;
+mod requests;
 mod stopping;
 
 use std::{ops::Deref, process::Command};
