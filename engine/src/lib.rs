@@ -53,6 +53,7 @@ pub mod local;
 pub mod manifest;
 mod observe;
 pub mod offline;
+mod parallel;
 pub mod plan;
 pub mod policy;
 pub mod project;

@@ -20,6 +20,8 @@ use super::{
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const MAX_THREADS: usize = 4;
+/// A thread costs about as much as parsing this many bytes.
+const BYTES_PER_THREAD: u64 = 64 * 1024;
 
 /// Turns a file's name and bytes into objects.
 type FileParser = fn(&str, &[u8], &mut Diagnostics) -> Vec<Object>;
@@ -46,7 +48,7 @@ pub(crate) fn manifest_files(paths: &[PathBuf], diagnostics: &mut Diagnostics) -
 
 /// The documents in YAML or JSON text, whatever they hold, each with the line where it starts.
 pub(crate) fn read_values(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<(Value, usize)> {
-    let documents = text::parse(name, bytes, 0, diagnostics).into_iter();
+    let documents = text::parse(name, bytes, text::Located::Documents, diagnostics).into_iter();
     documents.map(|document| (document.value, document.lines.start())).collect()
 }
 
@@ -55,7 +57,7 @@ pub(crate) fn read_bytes(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics
     let earlier_errors = diagnostics.errors.len();
     let file = name.into();
     let mut objects = Vec::new();
-    for document in text::parse(name, bytes, shape::ITEM_DEPTH, diagnostics) {
+    for document in text::parse(name, bytes, text::Located::Items, diagnostics) {
         objects.extend(shape::located_objects_of(document.value, &file, &document.lines, diagnostics));
     }
     diagnostics.errors[earlier_errors..].sort_by_key(|error| error.origin.as_ref().map(|origin| origin.line));
@@ -111,7 +113,11 @@ pub(crate) fn read_files(files: &[PathBuf], read: FileParser, diagnostics: &mut 
             results.push((index, read_file(file, read, &mut found), found));
         }
     };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(files.len());
+    let bytes: u64 = files.iter().filter_map(|file| fs::metadata(file).ok()).map(|it| it.len()).sum();
+    let threads = match files.len().min(MAX_THREADS).min(bytes.div_ceil(BYTES_PER_THREAD) as usize) {
+        few @ 0..=1 => few,
+        wanted => thread::available_parallelism().map_or(1, usize::from).min(wanted),
+    };
     let mut results = thread::scope(|scope| {
         // This thread works too, so one that cannot be started only costs time.
         let others: Vec<_> =

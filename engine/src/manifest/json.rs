@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+const FEW_KEYS: usize = 16;
+
 /// Accessors that take a dotted path of plain field names, such as `spec.template.spec`.
 pub(crate) trait Json {
     /// The value there, or null.
@@ -59,7 +61,13 @@ pub(crate) fn merge_maps(earlier: &mut Value, later: Value, is_map: fn(&Value) -
 
 impl Json for Value {
     fn at(&self, dotted: &str) -> &Value {
-        dotted.split('.').fold(self, |value, field| &value[field])
+        dotted.split('.').fold(self, |value, field| match value {
+            // Comparing a few keys is quicker than hashing one.
+            Value::Object(map) if map.len() <= FEW_KEYS => {
+                map.iter().find(|(key, _)| *key == field).map_or(&Value::Null, |(_, child)| child)
+            }
+            _ => &value[field],
+        })
     }
 
     fn map_mut(&mut self, dotted: &str) -> Option<&mut Map<String, Value>> {

@@ -7,9 +7,6 @@ use serde_json::Value;
 use super::{Diagnostic, Diagnostics, FieldPath, Json, Lines, Object, ObjectId, Origin, Segment, split_api_version};
 use crate::kinds;
 
-/// The number of path segments in `items[0]`.
-pub(super) const ITEM_DEPTH: usize = 2;
-
 /// The `kind` of a plan file.
 pub(crate) const PLAN_KIND: &str = "keelson-plan";
 

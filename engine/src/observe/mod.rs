@@ -8,9 +8,9 @@ mod location;
 mod search;
 mod secrets;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use futures::future::try_join3;
+use futures::{TryFutureExt, future::try_join};
 
 pub(crate) use autoscalers::{Autoscalers, Scaled};
 pub(crate) use contents::{Contents, contents};
@@ -25,6 +25,7 @@ use crate::{
     cluster::{Cluster, Discovery},
     kinds::{Aliases, Scope},
     manifest::{Diagnostics, ObjectId},
+    parallel::in_parallel,
     stack::{Desired, Resolved},
     state::{ClusterIdentity, State, Store},
 };
@@ -41,11 +42,14 @@ pub(crate) struct Baseline {
 impl Baseline {
     /// Fails if the state belongs to another stack or another cluster.
     pub(crate) async fn read(cluster: &Cluster, store: &Store, stack: &str) -> Result<Self, Error> {
-        let discovery = async { Ok::<_, Error>(cluster.discover().await?) };
+        // On a task of its own, the connection is made while this one decodes a state from a file.
+        let own = cluster.clone();
+        let discovering =
+            in_parallel(Box::pin(async move { try_join(own.discover().err_into(), identify(&own)).await }));
         // A cluster that is down fails all three reads. The error of this one is held back, so that the state is not
         // blamed for that.
         let state = async { Ok(store.read().await) };
-        let (discovery, identity, state) = try_join3(discovery, identify(cluster), state).await?;
+        let ((discovery, identity), state) = try_join(discovering, state).await?;
         Ok(Self {
             discovery,
             state: store.accept(state?, stack, identity)?,
@@ -74,11 +78,9 @@ pub(crate) fn aliases(discovery: &Discovery, files: &Resolved, state: &State) ->
     files.objects().iter().filter(|object| object.id.is_crd()).for_each(|crd| aliases.add_definition(&crd.body));
     let declared = files.objects().iter().map(|object| (object.id.group_kind(), ""));
     let recorded = state.entries.iter().map(|(id, entry)| (id.group_kind(), &*entry.resource));
-    declared
-        .chain(recorded)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .for_each(|(kind, plural)| aliases.add(kind, [plural]));
+    // Thousands of objects have a handful of kinds, so sorting comes second.
+    let kinds: HashSet<_> = declared.chain(recorded).collect();
+    BTreeSet::from_iter(kinds).into_iter().for_each(|(kind, plural)| aliases.add(kind, [plural]));
     aliases
 }
 

@@ -16,13 +16,14 @@ use super::{
     layout::{Goal, Role, Site},
     order::Order,
     outputs::Given,
-    session::{Session, in_parallel},
+    session::Session,
 };
 use crate::{
     Error,
     graph::{Need, Progress, Visitor, walk},
     instance::Instance,
     manifest::Diagnostic,
+    parallel::in_parallel,
     plan::{Action, Consent, Footprint, Plan, PlanOptions},
     stack::Neighbours,
 };

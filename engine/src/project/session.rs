@@ -2,11 +2,8 @@
 
 use std::path::Path;
 
-use futures::future::{BoxFuture, join_all};
-use tokio::{
-    sync::{OnceCell, Semaphore},
-    task::JoinSet,
-};
+use futures::future::join_all;
+use tokio::sync::{OnceCell, Semaphore};
 
 use super::{
     ClusterReport, FleetOptions, InstanceId, Member, Project, Report,
@@ -212,11 +209,4 @@ impl<'a> Session<'a> {
 fn is_own(roster: &Roster, project: &Project, site: &Site) -> bool {
     let is_anothers = roster.cluster != site.name && project.clusters().iter().any(|it| it.name == roster.cluster);
     roster.project == project.name() && !is_anothers
-}
-
-/// Does `work` on a task of its own, so that many plans use every core. Dropping the future ends it.
-pub(super) async fn in_parallel<T: Send + 'static>(work: BoxFuture<'static, Result<T, Error>>) -> Result<T, Error> {
-    let mut task = JoinSet::new();
-    task.spawn(work);
-    task.join_all().await.pop().unwrap_or(Err(Error::Interrupted))
 }

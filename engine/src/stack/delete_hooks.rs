@@ -17,16 +17,15 @@ impl Desired {
     }
 
     /// Returns the objects that remain. A hook that is for other events too is among both.
-    pub(super) fn set_delete_hooks_aside(&mut self, objects: Vec<(Object, Policy)>) -> Vec<(Object, Policy)> {
-        let (mut hooks, mut remaining) = (BTreeMap::<_, Vec<Object>>::new(), Vec::new());
-        for (object, policy) in objects {
+    pub(super) fn set_delete_hooks_aside(&mut self, mut remaining: Vec<(Object, Policy)>) -> Vec<(Object, Policy)> {
+        let mut hooks = BTreeMap::<_, Vec<Object>>::new();
+        for (object, policy) in &remaining {
             if policy.hook_of(&object.id).is_some_and(|hook| hook.is_for(HookEvent::Delete)) {
-                hooks.entry(self.release_id_of(&object)).or_default().push(without_placeholders(object.clone()));
-            }
-            if !matches!(policy.role, Role::Hook(hook) if hook.phases_of_an_apply().is_empty()) {
-                remaining.push((object, policy));
+                hooks.entry(self.release_id_of(object)).or_default().push(without_placeholders(object.clone()));
             }
         }
+        remaining
+            .retain(|(_, policy)| !matches!(policy.role, Role::Hook(hook) if hook.phases_of_an_apply().is_empty()));
         if self.pedigree.copies.is_empty() {
             let is_for_rollback = |(hook, policy): &&(Object, Policy)| {
                 policy.hook_of(&hook.id).is_some_and(|it| it.is_for(HookEvent::Rollback))

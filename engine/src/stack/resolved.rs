@@ -60,7 +60,8 @@ impl Desired {
             autoscaled: HashSet::new(),
             namespace: namespace.clone(),
         };
-        let mut placed = Vec::new();
+        let mut placed = Vec::with_capacity(objects.len());
+        resolved.desired.objects.reserve(objects.len());
         for mut object in objects {
             let id = &object.id;
             let defined = scopes.get(&(id.group.clone(), id.kind.clone())).copied();

@@ -31,6 +31,9 @@ pub(super) fn conceal(desired: &mut Desired, diagnostics: &mut Diagnostics) {
 }
 
 pub(crate) fn mark_repeats(object: &mut Object, scrubber: &Scrubber) {
+    if !has_text(&object.body, &|text| scrubber.is_surely_in(text)) {
+        return object.repeated.clear();
+    }
     let mut open = Mask::of(object).whole(object.body.clone());
     taint::apply_where(&mut open, Taint::Sensitive, &|path, scalar: &Value| {
         let is_name = path.last().is_some_and(|field| kinds::is_naming_field(field)) && path[0] != "data";
@@ -40,4 +43,13 @@ pub(crate) fn mark_repeats(object: &mut Object, scrubber: &Scrubber) {
     let found = taint::strip(&mut open).into_iter().map(|(path, _)| path);
     object.repeated = found.filter(|path| !known.contains(path) && path.get(&object.body).is_some()).collect();
     object.sensitive.extend(object.repeated.iter().cloned());
+}
+
+fn has_text(value: &Value, test: &impl Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => test(text),
+        Value::Array(items) => items.iter().any(|item| has_text(item, test)),
+        Value::Object(map) => map.values().any(|value| has_text(value, test)),
+        _ => false,
+    }
 }

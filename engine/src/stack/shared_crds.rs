@@ -10,6 +10,9 @@ pub(super) fn keep_one_of_each(
     components: &BTreeMap<String, Vec<String>>,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Object> {
+    if !objects.iter().any(Object::is_from_crds) {
+        return objects;
+    }
     let (mut kept, mut positions) = (Vec::<Object>::new(), HashMap::new());
     for mut object in objects {
         let position = match object.is_from_crds() && object.id.is_crd() {

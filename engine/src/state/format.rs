@@ -36,7 +36,7 @@ struct Header {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Version1<Item> {
+struct Version1<'a> {
     format_version: u64,
     stack: String,
     lineage: String,
@@ -63,14 +63,7 @@ struct Version1<Item> {
     delete_hooks: Vec<DeleteHooks>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     outputs: StoredOutputs,
-    objects: Vec<Item>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored<Id, E> {
-    id: Id,
-    #[serde(flatten)]
-    entry: E,
+    objects: Vec<Entry<'a>>,
 }
 
 impl State {
@@ -92,7 +85,7 @@ impl State {
             left_behind: self.left_behind.clone(),
             delete_hooks: self.delete_hooks.clone(),
             outputs: self.outputs.clone(),
-            objects: self.entries.iter().map(|(id, entry)| Stored { id, entry }).collect(),
+            objects: self.entries.iter().map(|(id, it)| Entry { id: Some(Cow::Borrowed(id)), ..it.into() }).collect(),
         };
         let mut bytes = serde_json::to_vec_pretty(&stored).expect("a state has only strings as keys");
         bytes.push(b'\n');
@@ -106,7 +99,7 @@ impl State {
             return Err(torn("it is larger than 1 GiB".into()));
         }
         let text = host::decode(bytes).map_err(|error| torn(error.to_string()))?;
-        let stored = match serde_json::from_str::<Version1<Stored<ObjectId, super::Entry>>>(&text) {
+        let stored = match serde_json::from_str::<Version1>(&text) {
             Ok(stored) if stored.format_version == FORMAT_VERSION => stored,
             other => {
                 return Err(match serde_json::from_str(&text) {
@@ -136,7 +129,9 @@ impl State {
             outputs: stored.outputs,
             entries: Default::default(),
         };
-        for Stored { id, entry } in objects {
+        for mut stored in objects {
+            let id = stored.id.take().ok_or_else(|| torn("an entry has no `id`".into()))?.into_owned();
+            let entry = super::Entry::from(stored);
             if id.kind.is_empty() || id.name.is_empty() || entry.api_version.is_empty() {
                 return Err(torn(format!("the entry `{id}` is incomplete")));
             }
@@ -156,6 +151,9 @@ impl State {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Entry<'a> {
+    /// Only in a state's list of objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Cow<'a, ObjectId>>,
     api_version: Cow<'a, str>,
     resource: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -205,6 +203,7 @@ fn is_false(flag: &bool) -> bool {
 impl<'a> From<&'a super::Entry> for Entry<'a> {
     fn from(entry: &'a super::Entry) -> Self {
         Self {
+            id: None,
             api_version: Cow::Borrowed(&entry.api_version),
             resource: Cow::Borrowed(&entry.resource),
             component: Cow::Borrowed(&entry.component),

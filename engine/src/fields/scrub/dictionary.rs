@@ -7,7 +7,9 @@ use std::{collections::HashMap, ops::Range};
 /// In bytes. It bounds the work at each position of a text, and is the number of bits in a set of lengths.
 pub(super) const LONGEST: usize = 64;
 const PREFIX: usize = 4;
-const PREFIX_BITS: u32 = 16;
+/// So many slots for each entry leave nearly all of them empty.
+const SLOTS_PER_ENTRY: usize = 16;
+const MOST_SLOTS: usize = 1 << 16;
 const BYTES: usize = 256;
 
 /// Entries are numbered from 0 as they are added. ASCII case is ignored.
@@ -18,22 +20,31 @@ pub(super) struct Dictionary {
     lengths: Vec<u64>,
 }
 
-/// A text that is shorter than the prefix goes by its first byte.
-fn slot(text: &[u8]) -> usize {
+/// Its place among `lengths`. A text that is shorter than the prefix goes by its first byte.
+fn slot(text: &[u8], lengths: &[u64]) -> usize {
     match text.first_chunk::<PREFIX>() {
-        Some(prefix) => BYTES + (u32::from_le_bytes(*prefix).wrapping_mul(0x9e37_79b1) >> (32 - PREFIX_BITS)) as usize,
+        Some(prefix) => {
+            let hash = u64::from(u32::from_le_bytes(*prefix).wrapping_mul(0x9e37_79b1));
+            BYTES + ((hash * (lengths.len() - BYTES) as u64) >> 32) as usize
+        }
         None => text[0].into(),
     }
+}
+
+fn note_length(text: &[u8], lengths: &mut [u64]) {
+    lengths[slot(text, lengths)] |= 1 << (text.len() - 1);
 }
 
 impl Dictionary {
     /// `text` has 1 to [`LONGEST`] bytes.
     pub(super) fn insert(&mut self, text: &str) -> usize {
         let (text, next) = (text.as_bytes().to_ascii_lowercase(), self.numbers.len());
-        if self.lengths.is_empty() {
-            self.lengths = vec![0; BYTES + (1 << PREFIX_BITS)];
+        let size = BYTES + ((next + 1) * SLOTS_PER_ENTRY).next_power_of_two().min(MOST_SLOTS);
+        if self.lengths.len() < size {
+            self.lengths = vec![0; size];
+            self.numbers.keys().for_each(|entry| note_length(entry, &mut self.lengths));
         }
-        self.lengths[slot(&text)] |= 1 << (text.len() - 1);
+        note_length(&text, &mut self.lengths);
         *self.numbers.entry(text.into()).or_insert(next)
     }
 
@@ -52,7 +63,7 @@ impl Dictionary {
         let (text, mut found) = (text.to_ascii_lowercase(), Vec::new());
         for start in 0..text.len() {
             let rest = &text[start..];
-            let mut lengths = self.lengths[slot(rest)] | self.lengths[usize::from(rest[0])];
+            let mut lengths = self.lengths[slot(rest, &self.lengths)] | self.lengths[usize::from(rest[0])];
             while lengths != 0 {
                 let length = lengths.trailing_zeros() as usize + 1;
                 lengths &= lengths - 1;

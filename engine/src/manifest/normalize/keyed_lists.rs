@@ -6,17 +6,25 @@ use serde_json::Value;
 
 use crate::{
     kinds,
-    manifest::{Diagnostic, FieldPath, Object, Segment},
+    manifest::{Diagnostic, FieldPath, Json, Object, Segment},
 };
 
 pub(super) fn duplicates(object: &Object) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
-    for pattern in kinds::keyed_lists(&object.id) {
+    for pattern in kinds::keyed_lists(&object.id).into_iter().filter(|it| has_several_items(it, &object.body)) {
         for path in expand(&pattern, &object.body) {
             check(object, &path, &mut errors);
         }
     }
     errors
+}
+
+/// Most lists are absent or short, and need no paths made.
+fn has_several_items(pattern: &str, value: &Value) -> bool {
+    match pattern.split_once(".*.") {
+        Some((list, rest)) => value.items(list).iter().any(|item| has_several_items(rest, item)),
+        None => value.items(pattern).len() > 1,
+    }
 }
 
 fn expand(pattern: &str, body: &Value) -> Vec<FieldPath> {

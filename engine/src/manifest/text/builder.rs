@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Map, Value, map::Entry};
 
-use super::{Lines, LocatedDocument, scalar::Scalar};
+use super::{Lines, Located, LocatedDocument, scalar::Scalar};
 use crate::manifest::{
     Diagnostic, Diagnostics, FieldPath, Origin, Segment,
     limits::{MAX_ALIAS_BYTES, MAX_DEPTH, MIB},
@@ -34,7 +34,7 @@ pub(super) enum DroppedText {
 pub(super) struct Builder<'a> {
     pub(super) losses: DroppedText,
     file: Arc<str>,
-    located_depth: usize,
+    located: Located,
     diagnostics: &'a mut Diagnostics,
     documents: Vec<LocatedDocument>,
     copied_bytes: usize,
@@ -76,9 +76,9 @@ enum Key {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(file: &str, located_depth: usize, losses: DroppedText, diagnostics: &'a mut Diagnostics) -> Self {
+    pub(super) fn new(file: &str, located: Located, losses: DroppedText, diagnostics: &'a mut Diagnostics) -> Self {
         let draft = PartialDocument::default();
-        Self { losses, file: file.into(), located_depth, diagnostics, documents: Vec::new(), copied_bytes: 0, draft }
+        Self { losses, file: file.into(), located, diagnostics, documents: Vec::new(), copied_bytes: 0, draft }
     }
 
     pub(super) fn into_documents(self) -> Vec<LocatedDocument> {
@@ -207,9 +207,14 @@ impl<'a> Builder<'a> {
 
     /// Records where the value that starts on `line` was written: at its key, if it has one.
     fn locate(&mut self, mut line: usize) {
+        let is_wanted = match self.located {
+            Located::Documents => false,
+            Located::Items => matches!(self.draft.open[..], [_, (Collection::List(_), _)]),
+            Located::Nodes => true,
+        };
         if self.draft.open.is_empty() {
             self.draft.lines = Lines::starting_at(line);
-        } else if self.draft.open.len() <= self.located_depth {
+        } else if is_wanted {
             let mut path = FieldPath::default();
             for (collection, _) in &self.draft.open {
                 match collection {

@@ -2,6 +2,15 @@ use std::collections::HashMap;
 
 use crate::manifest::FieldPath;
 
+/// What to record the lines of. Each line costs a path.
+#[derive(Clone, Copy)]
+pub(in crate::manifest) enum Located {
+    Documents,
+    /// Also the items of the lists at their top, such as `items[0]`.
+    Items,
+    Nodes,
+}
+
 /// Where the nodes of one document were written.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Lines {

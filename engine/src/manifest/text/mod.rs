@@ -17,6 +17,7 @@ use self::builder::{Builder, DroppedText};
 pub(crate) use self::edit::{EditError, EditableFile};
 pub(crate) use self::encoding::decode_file;
 pub(crate) use self::lines::Lines;
+pub(super) use self::lines::Located;
 pub use self::write::to_yaml;
 use super::Diagnostics;
 
@@ -37,37 +38,31 @@ pub(crate) struct LocatedDocument {
 /// The documents of the file called `name`. One with an error is reported and left out.
 #[cfg(test)]
 pub(crate) fn parse_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<Document> {
-    let documents = parse(name, bytes, 0, diagnostics).into_iter();
+    let documents = parse(name, bytes, Located::Documents, diagnostics).into_iter();
     documents.map(|LocatedDocument { value, lines }| Document { value, line: lines.start() }).collect()
 }
 
 /// The documents of the file called `name`, with the line of every node. One with an error is reported and left out.
 pub(crate) fn parse_located_documents(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<LocatedDocument> {
-    parse(name, bytes, super::limits::MAX_DEPTH, diagnostics)
+    parse(name, bytes, Located::Nodes, diagnostics)
 }
 
 /// The documents of text that the user cannot edit, each with the line where it starts. What kubectl would silently
 /// lose is lost here too.
 pub(crate) fn read_values_leniently(name: &str, bytes: &[u8], diagnostics: &mut Diagnostics) -> Vec<(Value, usize)> {
-    let documents = parse_with(DroppedText::Accepted, name, bytes, 0, diagnostics).into_iter();
+    let documents = parse_with(DroppedText::Accepted, name, bytes, Located::Documents, diagnostics).into_iter();
     documents.map(|LocatedDocument { value, lines }| (value, lines.start())).collect()
 }
 
-/// Records the lines of the nodes whose paths have at most `located_depth` steps.
-pub(super) fn parse(
-    name: &str,
-    bytes: &[u8],
-    located_depth: usize,
-    diagnostics: &mut Diagnostics,
-) -> Vec<LocatedDocument> {
-    parse_with(DroppedText::Refused, name, bytes, located_depth, diagnostics)
+pub(super) fn parse(name: &str, bytes: &[u8], located: Located, diagnostics: &mut Diagnostics) -> Vec<LocatedDocument> {
+    parse_with(DroppedText::Refused, name, bytes, located, diagnostics)
 }
 
 fn parse_with(
     losses: DroppedText,
     name: &str,
     bytes: &[u8],
-    located_depth: usize,
+    located: Located,
     diagnostics: &mut Diagnostics,
 ) -> Vec<LocatedDocument> {
     let text = match decode_file(name, bytes) {
@@ -77,7 +72,7 @@ fn parse_with(
             return Vec::new();
         }
     };
-    let mut builder = Builder::new(name, located_depth, losses, diagnostics);
+    let mut builder = Builder::new(name, located, losses, diagnostics);
     for section in sections(&text) {
         if builder.is_exhausted() {
             break;

@@ -40,7 +40,8 @@ pub(super) struct Asker<'a> {
 }
 
 impl Asker<'_> {
-    /// Asks what `next` calls for, until there is a decision.
+    /// Asks what `next` calls for, until there is a decision. Most objects call for nothing, and the boxes keep their
+    /// futures small.
     pub(super) async fn follow(mut self, mut next: Next) -> Result<Decision, Failure> {
         let mut may_read_schema = self.input.subject.rules.kind.schema().is_none();
         loop {
@@ -48,7 +49,7 @@ impl Asker<'_> {
                 Next::Decided(decision) => {
                     return Ok(Decision { autoscaled: self.input.subject.rules.autoscaled, ..decision });
                 }
-                Next::Create { terminating } => Next::Decided(self.create(terminating.as_ref()).await?),
+                Next::Create { terminating } => Next::Decided(Box::pin(self.create(terminating.as_ref())).await?),
                 Next::Compare(mut existing) => {
                     let subject = self.input.subject.autoscaled(false);
                     subject.rules.learn_replicas(&existing.managers);
@@ -60,7 +61,8 @@ impl Asker<'_> {
                     }
                     let wanted = subject.rules.replicas().get(subject.body());
                     existing.scaled =
-                        self.autoscalers.scaling(&existing.live, &existing.managers, wanted, &subject.rules).await;
+                        Box::pin(self.autoscalers.scaling(&existing.live, &existing.managers, wanted, &subject.rules))
+                            .await;
                     self.input.subject = subject.autoscaled(existing.scaled == Scaled::FromOutside);
                     next::compare(&self.input, existing, self.validation)
                 }
@@ -70,15 +72,15 @@ impl Asker<'_> {
                         && needs_schema(&self.input, &existing, self.validation) =>
                 {
                     may_read_schema = false;
-                    self.input.subject.rules.kind.learn_schema(self.cluster.schema(resource)).await?;
+                    Box::pin(self.input.subject.rules.kind.learn_schema(self.cluster.schema(resource))).await?;
                     Next::Compare(existing)
                 }
-                Next::Update { existing, drift } => self.update(existing, &drift).await?,
+                Next::Update { existing, drift } => Box::pin(self.update(existing, &drift)).await?,
                 Next::Rerun { existing, why } => {
                     let answer = match &self.dry_run {
-                        Some(dry_run) => {
-                            Some(answered(dry_run.create_anew(self.input.subject.body(), &existing.live).await)?)
-                        }
+                        Some(dry_run) => Some(answered(
+                            Box::pin(dry_run.create_anew(self.input.subject.body(), &existing.live)).await,
+                        )?),
                         None => None,
                     };
                     Next::Decided(replace::rerun(&self.input, existing, why, answer))

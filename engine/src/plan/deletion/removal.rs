@@ -112,6 +112,9 @@ impl ProposedRemovals {
     /// Forgets, in place of deleting, the Namespaces and CRDs of whatever stays, the Namespace that holds the state, and
     /// what belongs to a controller that stays.
     pub(crate) fn keep_what_is_needed(self, inputs: &Inputs) -> Removals {
+        if self.removals.decided.is_empty() {
+            return self.removals;
+        }
         let staying = inputs.staying().chain(self.marked.iter().map(|(id, plural)| (id, plural.as_str())));
         let needed: HashSet<_> = staying
             .flat_map(|(id, plural)| {

@@ -9,6 +9,7 @@ mod generated;
 mod late;
 mod load;
 mod outputs;
+mod pace;
 mod rules;
 mod selection;
 mod sensitive;
@@ -113,7 +114,7 @@ impl Stack {
         cluster: &Cluster,
         store: &Store,
     ) -> Result<Desired, Diagnostics> {
-        self.compile_with(options, Some(live_facts(cluster, store, &self.name, options))).await
+        pace::in_turn(self.compile_with(options, Some(live_facts(cluster, store, &self.name, options)))).await
     }
 
     /// Compiles it without a cluster: lookups are taken as absent.
