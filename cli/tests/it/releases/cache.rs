@@ -22,6 +22,8 @@ fn only_a_plan_without_changes_does_without_helm() {
     release.write("chart/note.txt", "one");
     release.keelson("apply --yes").success();
     assert_eq!([plan(&release, ""), plan(&release, "--full")], [(0, false), (0, true)]);
+    // Twice, to find what is random.
+    assert_eq!(release.read("helm.log"), "install\ninstall\n");
     assert_eq!(plan(&release, "--set size=large"), (2, true));
     release.write("chart/note.txt", "two");
     assert_eq!(plan(&release, ""), (2, true));

@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 pub(crate) use routes::{Offer, Reading};
 
 const MAX_HEAD_BYTES: usize = 16 * 1024;
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// Serves `offer` for as long as `client` runs. `client` is given a kubeconfig, which it must keep from other users.
 pub(crate) fn with_proxy<T>(offer: &Offer, client: impl FnOnce(&Value) -> T) -> io::Result<T> {
@@ -68,6 +69,7 @@ impl<F: Fn()> Drop for OnDrop<F> {
 /// One request for each connection.
 fn answer(mut stream: &TcpStream, prefix: &str, offer: &Offer) -> io::Result<()> {
     let (mut head, mut length) = (vec![0; MAX_HEAD_BYTES], 0);
+    let mut media_type = "application/json";
     let (code, body) = loop {
         match stream.read(&mut head[length..])? {
             0 => return Ok(()),
@@ -78,14 +80,27 @@ fn answer(mut stream: &TcpStream, prefix: &str, offer: &Offer) -> io::Result<()>
         if request.parse(&head[..length]).map_err(io::Error::other)?.is_complete() {
             break match (request.method, request.path.and_then(|target| target.strip_prefix(prefix))) {
                 (_, None) => routes::refusal(StatusCode::UNAUTHORIZED, "this address is for one program only"),
-                (Some("GET"), Some(target)) => offer.get(target),
+                (Some("GET"), Some(target)) => {
+                    match offer.aggregated(target).filter(|_| accepts_aggregated(&request)) {
+                        Some(document) => {
+                            media_type = AGGREGATED;
+                            (StatusCode::OK, document)
+                        }
+                        None => offer.get(target),
+                    }
+                }
                 _ => routes::refusal(StatusCode::METHOD_NOT_ALLOWED, "nothing can be written here"),
             };
         }
     };
     let body = body.to_string();
-    let headers = format!("Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close", body.len());
+    let headers = format!("Content-Type: {media_type}\r\nContent-Length: {}\r\nConnection: close", body.len());
     stream.write_all(format!("HTTP/1.1 {code}\r\n{headers}\r\n\r\n{body}").as_bytes())
+}
+
+fn accepts_aggregated(request: &httparse::Request) -> bool {
+    let accepted = request.headers.iter().filter(|header| header.name.eq_ignore_ascii_case("accept"));
+    accepted.flat_map(|header| header.value.split(|&byte| byte == b',')).any(|it| it == AGGREGATED.as_bytes())
 }
 
 #[cfg(test)]

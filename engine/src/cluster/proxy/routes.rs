@@ -59,6 +59,36 @@ impl Offer<'_> {
         }
     }
 
+    /// Discovery in one reply, where it otherwise takes a request for each API version. `None` for other targets, and
+    /// while an API is down: in this form a client would drop it, and a chart its objects.
+    pub(super) fn aggregated(&self, target: &str) -> Option<Value> {
+        let is_core = match target.split_once('?') {
+            _ if !self.unavailable.is_empty() => return None,
+            Some(("/api", query)) if query.contains("timeout") => true,
+            Some(("/apis", _)) => false,
+            _ => return None,
+        };
+        let mut groups: BTreeMap<&str, BTreeMap<&str, Vec<Value>>> = BTreeMap::new();
+        for Resource { group, version, kind, plural, scope, .. } in self.resources {
+            if group.is_empty() == is_core {
+                groups.entry(group).or_default().entry(version).or_default().push(json!({
+                    "resource": plural,
+                    "responseKind": {"group": group, "version": version, "kind": kind},
+                    "scope": if *scope == Scope::Cluster { "Cluster" } else { "Namespaced" },
+                }));
+            }
+        }
+        let map = |entries: [(&str, Value); 2]| Value::from_iter(entries);
+        let describe = |(group, versions): (&str, BTreeMap<&str, Vec<Value>>)| {
+            let versions =
+                versions.into_iter().map(|(it, all)| map([("version", it.into()), ("resources", all.into())]));
+            map([("metadata", json!({"name": group})), ("versions", versions.collect())])
+        };
+        let mut list = json!({"apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList"});
+        list["items"] = groups.into_iter().map(describe).collect();
+        Some(list)
+    }
+
     fn version_document(&self) -> Value {
         let mut numbers = self.version.trim_start_matches('v').split('.');
         json!({"gitVersion": self.version, "major": numbers.next(), "minor": numbers.next()})
@@ -115,5 +145,28 @@ impl Offer<'_> {
                 (StatusCode::OK, json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "items": items}))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discovery_is_aggregated_unless_an_api_is_down() {
+        let resources = [
+            Resource::new("v1", "Node", "nodes", Scope::Cluster),
+            Resource::new("apps/v1", "Deployment", "deployments", Scope::Namespaced),
+        ];
+        let offer = Offer { version: "v1.34.3", resources: &resources, unavailable: &[], read: &|_| Ok(Vec::new()) };
+        let kind = json!({"group": "apps", "version": "v1", "kind": "Deployment"});
+        let served = json!([{"resource": "deployments", "responseKind": kind, "scope": "Namespaced"}]);
+        assert_eq!(
+            offer.aggregated("/apis?timeout=32s").unwrap()["items"],
+            json!([{"metadata": {"name": "apps"}, "versions": [{"version": "v1", "resources": served}]}])
+        );
+        assert_eq!(offer.aggregated("/api"), None);
+        let unavailable = &["metrics.k8s.io/v1beta1".to_owned()];
+        assert_eq!(Offer { unavailable, ..offer }.aggregated("/apis?timeout=32s"), None);
     }
 }

@@ -1,6 +1,11 @@
 //! Running the user's own `helm`, and reading what it prints.
 
-use std::{env, fs, io, path::Path, process::Command, sync::OnceLock};
+use std::{
+    env, fs, io,
+    path::Path,
+    process::Command,
+    sync::{Mutex, OnceLock, PoisonError},
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -81,6 +86,8 @@ struct HelmHook {
 pub(super) struct Helm {
     /// `None` for a build that does not tell.
     version: OnceLock<Option<Version>>,
+    /// Runs of a chart start side by side, and one of them asking is enough.
+    asking: Mutex<()>,
 }
 
 impl Helm {
@@ -92,6 +99,7 @@ impl Helm {
     }
 
     fn version(&self, call: Call) -> Result<Option<Version>, Diagnostic> {
+        let _asking = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
         let version = match self.version.get() {
             Some(known) => *known,
             None => {
@@ -126,12 +134,22 @@ impl Helm {
     /// With its memory driver, Helm takes earlier releases from a file, and neither checks objects against the cluster
     /// nor writes any. It still asks the cluster for `.Capabilities` and for `lookup`.
     pub(super) fn rehearse(&self, call: Call, offer: &Offer) -> Result<Printed, Diagnostic> {
-        let mut command = command(if call.install { "install" } else { "upgrade" });
-        command.args(["--output=json", "--no-hooks", "--skip-crds"]);
-        // In the dry run of an older Helm, `lookup` finds nothing.
-        if self.version(call)?.is_none_or(|version| version >= FIRST_WITH_SERVER_DRY_RUN) {
-            command.arg("--dry-run=server");
+        let is_recent = |version: Option<Version>| version.is_none_or(|it| it >= FIRST_WITH_SERVER_DRY_RUN);
+        // Asking for the version costs half as much as a run. An older Helm refuses the flag, so only a failure asks.
+        if self.version.get().is_none_or(|known| is_recent(*known)) {
+            let outcome = Self::install_or_upgrade(call, offer, Some("--dry-run=server"));
+            if outcome.is_ok() || is_recent(self.version(call)?) {
+                return outcome;
+            }
         }
+        self.version(call)?;
+        // In the dry run of an older Helm, `lookup` finds nothing.
+        Self::install_or_upgrade(call, offer, None)
+    }
+
+    fn install_or_upgrade(call: Call, offer: &Offer, dry_run: Option<&str>) -> Result<Printed, Diagnostic> {
+        let mut command = command(if call.install { "install" } else { "upgrade" });
+        command.args(["--output=json", "--no-hooks", "--skip-crds"]).args(dry_run);
         let previous = json!({
             "name": call.release,
             "namespace": call.namespace,
