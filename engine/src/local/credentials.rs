@@ -46,21 +46,26 @@ pub(super) fn provide(folder: &Folder, settings: &StartSettings) -> Result<(), L
     files::write_private(&folder.kubeconfig(), &kubeconfig)
 }
 
+/// Not the library's default, P-384, which makes each handshake and each token several times as slow to check.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 /// Each file with its content. The tokens come last, so that their file proves the set complete.
 fn generate() -> Result<[(&'static str, String); 6], Box<dyn std::error::Error>> {
     let mut authority = CertificateParams::default();
     authority.distinguished_name.push(DnType::CommonName, format!("{CONTEXT}-ca"));
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
     let mut server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     server.distinguished_name.push(DnType::CommonName, CONTEXT);
     server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     server.use_authority_key_identifier_extension = true;
-    let server_key = KeyPair::generate()?;
+    let server_key = new_key()?;
 
-    let account_key = KeyPair::generate()?;
+    let account_key = new_key()?;
     let mut token = [0; 32];
     getrandom::fill(&mut token).map_err(|error| error.to_string())?;
     Ok([

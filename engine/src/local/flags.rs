@@ -21,9 +21,9 @@ pub(super) fn etcd(settings: &StartSettings) -> Vec<OsString> {
         ("initial-advertise-peer-urls", ETCD_PEERS),
         ("initial-cluster", &format!("default={ETCD_PEERS}")),
         ("enable-grpc-gateway", "false"),
-        // A lone member still waits out an election before it serves.
-        ("heartbeat-interval", "20"),
-        ("election-timeout", "100"),
+        // A lone member still waits out an election before it serves, and wakes up for each heartbeat.
+        ("heartbeat-interval", "50"),
+        ("election-timeout", "250"),
         // A throwaway cluster need not survive a power cut, so it can skip fsync.
         ("unsafe-no-fsync", &settings.owner.is_some().to_string()),
     ])
@@ -68,8 +68,8 @@ pub(super) fn controller_manager() -> Vec<OsString> {
         ("kubeconfig", "../kubeconfig"),
         ("secure-port", "0"),
         ("leader-elect", "false"),
-        // The stand-in node sends no heartbeats.
-        ("controllers", "*,-node-lifecycle-controller"),
+        // The stand-in node sends no heartbeats, and attaches no volumes, which would be looked for ten times a second.
+        ("controllers", "*,-node-lifecycle-controller,-persistentvolume-attach-detach-controller"),
         ("kube-api-qps", "500"),
         ("kube-api-burst", "500"),
         ("service-account-private-key-file", ACCOUNT_KEY),

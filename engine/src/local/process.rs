@@ -78,7 +78,7 @@ impl Process<'_> {
         command.args(["-c", LAUNCHER, "keelson"]).arg(program).args(args).current_dir(self.folder.inside());
         command.stdin(lock).stdout(output.try_clone().cannot("open", &log)?).stderr(output);
         // Proxies and ETCD_* settings must not reach the programs. A version manager's shim needs the first two.
-        let passed_on = ["PATH", "HOME", "GOGC"];
+        let passed_on = ["PATH", "HOME", "GOGC", "GOMAXPROCS"];
         command.env_clear().envs(passed_on.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
         if self.daemon != Daemon::Supervisor {
             // The supervisor starts a session instead, which the leader of a group may not.
