@@ -204,6 +204,10 @@ impl From<LocalError> for CommandError {
             LocalError::ForeignFolder(_) | LocalError::NotThrowaway(_) => {
                 "set KEELSON_LOCAL_DIR to a new or empty folder"
             }
+            LocalError::OtherVersion { .. } => {
+                "set KEELSON_LOCAL_DIR to a new folder for a second cluster, or remove this one and its data with `keelson local down`"
+            }
+            LocalError::ProgramOfOtherVersion { .. } => "unset KEELSON_PROGRAMS, or choose no version",
             LocalError::Start(_) | LocalError::Process { .. } => {
                 "if the cluster's data is at fault, `keelson local down` removes it"
             }

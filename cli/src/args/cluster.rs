@@ -1,7 +1,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
-use keelson_engine::cluster::ConnectOptions;
+use keelson_engine::{cluster::ConnectOptions, local::KubernetesVersion};
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
@@ -25,6 +25,10 @@ pub(crate) struct ClusterArgs {
     /// Use the local cluster, and start it if need be
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
     pub(crate) local: bool,
+
+    /// The local cluster's version, such as 1.29 [default: $KEELSON_KUBERNETES_VERSION, then as before, or the newest]
+    #[arg(long, value_name = "VERSION", requires = "local", conflicts_with_all = ["kubeconfig", "context", "env"])]
+    pub(crate) kubernetes_version: Option<KubernetesVersion>,
 
     /// The environment whose cluster, states and default inputs to use [default: the current one]
     #[arg(long, value_name = "NAME", conflicts_with = "local")]

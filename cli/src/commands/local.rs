@@ -4,13 +4,13 @@ use std::{fs, io::ErrorKind};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use keelson_engine::local::{LocalCluster, Program, Programs, RunState, Status, Switch, UpOptions};
+use keelson_engine::local::{KubernetesVersion, LocalCluster, Program, Programs, RunState, Status, Switch, UpOptions};
 use serde::Serialize;
 
 use crate::{
     args::Format,
     error::{CommandError, Exit},
-    setup::local::{reporter, up},
+    setup::local::{kubernetes_from_env, reporter, up},
     terminal::Ui,
 };
 
@@ -33,6 +33,9 @@ enum Action {
         /// Make a throwaway cluster, which is stopped and removed when this process is gone
         #[arg(long, value_name = "PID")]
         owner: Option<u32>,
+        /// Such as 1.29 [default: $KEELSON_KUBERNETES_VERSION, then as before, or the newest]
+        #[arg(long, value_name = "VERSION")]
+        kubernetes_version: Option<KubernetesVersion>,
     },
     /// Stop the local cluster and remove its data
     Down,
@@ -61,10 +64,11 @@ fn switch() -> impl TypedValueParser<Value = Switch> {
 
 pub(crate) async fn run(arguments: Arguments, ui: &Ui) -> Result<Exit, CommandError> {
     match arguments.action {
-        Action::Up { webhooks, controllers, owner } => {
+        Action::Up { webhooks, controllers, owner, kubernetes_version } => {
             let mut options = UpOptions::default();
             (options.webhooks, options.controllers, options.owner) = (webhooks, controllers, owner);
-            up(&options, ui).await?;
+            options.kubernetes = kubernetes_version;
+            up(options, ui).await?;
             ui.progress("The local cluster is running. Use it with --local, or from other tools with:");
             ui.progress("  export KUBECONFIG=\"$(keelson local kubeconfig --path)\"");
         }
@@ -83,7 +87,8 @@ pub(crate) async fn run(arguments: Arguments, ui: &Ui) -> Result<Exit, CommandEr
                 names.dedup();
                 CommandError::new(format!("there is no program `{name}`; there are: {}", names.join(", ")))
             })?;
-            ui.result(&format!("{}\n", Programs::from_env()?.get(*program, &reporter(ui)).await?.display()))?;
+            let programs = Programs::from_env()?.with_kubernetes(kubernetes_from_env()?.unwrap_or_default());
+            ui.result(&format!("{}\n", programs.get(*program, &reporter(ui)).await?.display()))?;
         }
         Action::Serve => LocalCluster::from_env()?.serve().await?,
     }
@@ -130,6 +135,7 @@ fn describe(status: &Status) -> String {
         let word = |switch| if switch == Switch::On { "on" } else { "off" };
         text += &format!("  server:      {}\n  kubeconfig:  {}\n", setup.server, setup.kubeconfig.display());
         text += &format!("  webhooks:    {}\n  controllers: {}\n", word(setup.webhooks), word(setup.controllers));
+        text += &format!("  kubernetes:  {}\n", setup.kubernetes);
     }
     text
 }

@@ -15,7 +15,7 @@ use keelson_engine::{
         Backend, ClusterLifetime, Configuration, Instance, InstanceOptions, Notification, Notifier, Review, Run,
         RunOptions, StateChoice, Verdict,
     },
-    local::{LocalCluster, Switch, UpOptions},
+    local::{KubernetesVersion, LocalCluster, Switch, UpOptions},
     plan::{Plan, PlanOptions, Validation},
     state::Outcome,
 };
@@ -46,6 +46,10 @@ pub(crate) struct RehearseArgs {
     /// The limit on each wait
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = args::duration)]
     pub(super) timeout: Duration,
+
+    /// The throwaway cluster's version, such as 1.29 [default: $KEELSON_KUBERNETES_VERSION, then the newest]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes_version: Option<KubernetesVersion>,
 
     /// The format of the result
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
@@ -80,7 +84,7 @@ pub(crate) async fn run(args: RehearseArgs, ui: &Ui) -> Result<Exit, CommandErro
         options.state = StateChoice::Exactly(Backend::File(folder.path().join("state.json")));
         options.cluster = ClusterLifetime::Rehearsal;
         options.notifier = Notifier::new(move |notification| notified.get().note(notification));
-        let instance = Instance::open(&start(&throwaway, ui).await?, current, options)?;
+        let instance = Instance::open(&start(&throwaway, &args, ui).await?, current, options)?;
         perform(&instance, earlier, planning, |stage| Rehearsal { stage, args: &args, record: &record, ui }).await
     };
     let outcome = signals::until_interrupted(&interrupt, rehearsing).await;
@@ -114,11 +118,12 @@ pub(super) fn conclude(
     outcome.map(|()| Exit::Success)
 }
 
-pub(super) async fn start(throwaway: &LocalCluster, ui: &Ui) -> Result<Cluster, CommandError> {
+pub(super) async fn start(throwaway: &LocalCluster, args: &RehearseArgs, ui: &Ui) -> Result<Cluster, CommandError> {
     let mut options = UpOptions::default();
     (options.webhooks, options.owner) = (Some(Switch::Off), Some(process::id()));
+    options.kubernetes = args.kubernetes_version;
     let mut connection = ConnectOptions::default();
-    connection.kubeconfig = Some(local::start(throwaway, &options, ui).await?);
+    connection.kubeconfig = Some(local::start(throwaway, options, ui).await?);
     Ok(Cluster::connect(&connection).await?)
 }
 

@@ -23,7 +23,7 @@ pub(super) async fn connect(
     let (mut options, environment) = (args.connect_options(), environment(args)?);
     match &environment {
         Some((_, environment)) if args.kubeconfig.is_none() => environment.aim(&mut options, ui).await?,
-        _ if args.local => options.kubeconfig = Some(local::ensure_up(ui).await?),
+        _ if args.local => options.kubeconfig = Some(local::ensure_up(args.kubernetes_version, ui).await?),
         _ => {}
     }
     let demanded = args.context.clone().or(options.context.take());

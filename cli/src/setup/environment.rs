@@ -51,7 +51,7 @@ impl Environment {
     /// Points `options` at its cluster, which is started if it is the local one.
     pub(crate) async fn aim(&self, options: &mut ConnectOptions, ui: &Ui) -> Result<(), CommandError> {
         if self.is_local() {
-            options.kubeconfig = Some(local::ensure_up(ui).await?);
+            options.kubeconfig = Some(local::ensure_up(None, ui).await?);
         } else {
             options.search_path.clone_from(&self.kubeconfigs);
             (options.context, options.user) = (Some(self.region.clone()), self.credential.clone());

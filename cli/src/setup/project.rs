@@ -92,7 +92,7 @@ pub(crate) async fn options(
                 CommandError::new(format!("--local stands in for one cluster, and not for {}", clusters.join(", ")));
             return Err(error.hint("choose one with --cluster"));
         };
-        options.connect.kubeconfig = Some(local::ensure_up(ui).await?);
+        options.connect.kubeconfig = Some(local::ensure_up(cluster.kubernetes_version, ui).await?);
         options.stand_ins = BTreeMap::from([(only.clone(), Cluster::connect(&options.connect).await?)]);
         options.instance.cluster = ClusterLifetime::Throwaway;
     }

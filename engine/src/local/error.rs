@@ -23,9 +23,9 @@ pub enum LocalError {
     NoOwner(u32),
     #[error("KEELSON_PROGRAMS names {}, which is not a folder", .0.display())]
     NoProgramFolder(PathBuf),
-    #[error("cannot fetch {program} {}: {cause}", program.version())]
+    #[error("cannot fetch {program} {version}: {cause}")]
     #[non_exhaustive]
-    Fetch { program: Program, cause: FetchError },
+    Fetch { program: Program, version: &'static str, cause: FetchError },
     #[error("cannot make the local cluster's credentials: {0}")]
     Credentials(String),
     #[error("{process} {problem}. Its log ends:\n{log_tail}")]
@@ -41,6 +41,12 @@ pub enum LocalError {
     #[error("the local cluster's {process} did not end when it was killed")]
     #[non_exhaustive]
     Unstoppable { process: &'static str },
+    #[error("the local cluster in {} has Kubernetes {has}, and cannot change to {wanted}", folder.display())]
+    #[non_exhaustive]
+    OtherVersion { folder: PathBuf, has: String, wanted: String },
+    #[error("Kubernetes {wanted} is chosen, but {} is {has}", program.display())]
+    #[non_exhaustive]
+    ProgramOfOtherVersion { program: PathBuf, has: String, wanted: String },
 }
 
 /// Why a release download gave no program.

@@ -13,6 +13,9 @@ use super::{Switch, files};
 /// Everything but the kubeconfig lives in this subfolder. Its presence proves that the folder is a cluster's.
 const INSIDE: &str = "keelson-local";
 
+/// What the releases that recorded no version had pinned.
+const UNRECORDED_VERSION: &str = "1.34.3";
+
 /// How the cluster was last started.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,12 +24,18 @@ pub(super) struct StartSettings {
     pub(super) webhooks: Switch,
     pub(super) controllers: Switch,
     pub(super) owner: Option<u32>,
+    /// The API server's version. Earlier releases of keelson did not record it.
+    pub(super) kubernetes: Option<String>,
     pub(super) etcd: PathBuf,
     pub(super) api_server: PathBuf,
     pub(super) controller_manager: PathBuf,
 }
 
 impl StartSettings {
+    pub(super) fn kubernetes(&self) -> &str {
+        self.kubernetes.as_deref().unwrap_or(UNRECORDED_VERSION)
+    }
+
     pub(super) fn server(&self) -> String {
         format!("https://127.0.0.1:{}", self.port)
     }

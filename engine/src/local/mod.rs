@@ -22,7 +22,7 @@ use crate::host;
 pub use error::{FetchError, LocalError};
 use folder::Folder;
 use process::{Daemon, Process};
-pub use programs::{Program, Programs};
+pub use programs::{KubernetesVersion, Program, Programs, UnknownKubernetesVersion};
 
 /// The name of the context in the local cluster's kubeconfig.
 const CONTEXT: &str = crate::cluster::LOCAL_CONTEXT;
@@ -46,6 +46,8 @@ pub struct UpOptions {
     pub controllers: Option<Switch>,
     /// Makes a throwaway cluster, which is stopped and removed when the process with this id is gone.
     pub owner: Option<u32>,
+    /// A cluster keeps the version that it was made with, so one of another minor version is an error.
+    pub kubernetes: Option<KubernetesVersion>,
 }
 
 /// A command that calls [`LocalCluster::serve`] on [`LocalCluster::from_env`].
@@ -70,6 +72,7 @@ pub enum Progress<'a> {
     #[non_exhaustive]
     Installing {
         programs: &'a [Program],
+        kubernetes: KubernetesVersion,
         client: &'static str,
     },
     /// The next source will be tried.
@@ -81,6 +84,7 @@ pub enum Progress<'a> {
     #[non_exhaustive]
     Downloading {
         program: Program,
+        kubernetes: KubernetesVersion,
         url: &'a str,
     },
     /// Bytes of the current download.
@@ -129,6 +133,8 @@ pub struct Setup {
     pub kubeconfig: PathBuf,
     pub webhooks: Switch,
     pub controllers: Switch,
+    /// Such as `1.34.3`.
+    pub kubernetes: String,
 }
 
 /// The cluster that lives in one folder, whether or not it runs or exists.
@@ -188,6 +194,7 @@ impl LocalCluster {
             kubeconfig: folder.kubeconfig(),
             webhooks: settings.webhooks,
             controllers: settings.controllers,
+            kubernetes: settings.kubernetes().into(),
         });
         Ok(Status { condition, folder: folder.0.clone(), setup, processes })
     }

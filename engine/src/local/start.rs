@@ -10,7 +10,7 @@ use super::error::{IoContext, LocalError};
 use super::files::{self, POLL};
 use super::folder::{Folder, StartSettings};
 use super::process::{self, Daemon, Process};
-use super::programs::{Program, Programs};
+use super::programs::{KubernetesVersion, Program, Programs, minor};
 use super::{FOLDER_VARIABLE, OnProgress, Progress, SupervisorCommand, Switch, UpOptions, credentials};
 
 /// How long a cluster that has worked may take to work again, before it is restarted.
@@ -32,6 +32,9 @@ pub(super) async fn up(
     if let Some(previous) = &previous {
         if options.owner.is_some_and(|owner| Some(owner) != previous.owner) {
             return Err(LocalError::NotThrowaway(folder.0.clone()));
+        }
+        if let Some(wanted) = options.kubernetes.filter(|it| minor(it.as_str()) != minor(previous.kubernetes())) {
+            return Err(other_version(folder, previous, wanted.as_str()));
         }
         let suits = options.webhooks.is_none_or(|wanted| wanted == previous.webhooks)
             && options.controllers.is_none_or(|wanted| wanted == previous.controllers);
@@ -59,8 +62,18 @@ async fn start(
     supervisor: &SupervisorCommand,
     progress: OnProgress<'_>,
 ) -> Result<(), LocalError> {
+    let version = options.kubernetes.or_else(|| KubernetesVersion::like(previous?.kubernetes())).unwrap_or_default();
+    let programs = Programs::from_env()?.with_kubernetes(version);
     let wanted = [Program::Etcd, Program::ApiServer, Program::ControllerManager];
-    let [etcd, api_server, controller_manager] = Programs::from_env()?.get_all(wanted, progress).await?;
+    let [etcd, api_server, controller_manager] = programs.get_all(wanted, progress).await?;
+    let found = programs.version_at(Program::ApiServer, &api_server).await;
+    if options.kubernetes.is_some() && minor(&found) != minor(version.as_str()) {
+        return Err(LocalError::ProgramOfOtherVersion { program: api_server, has: found, wanted: version.to_string() });
+    }
+    // An API server may not be able to read what a later one has stored.
+    if let Some(previous) = previous.filter(|it| it.kubernetes.as_deref().and_then(minor) > minor(&found)) {
+        return Err(other_version(folder, previous, &found));
+    }
     progress(Progress::Starting);
     process::stop_all(folder).await?;
     let mut settings = StartSettings {
@@ -68,6 +81,7 @@ async fn start(
         webhooks: options.webhooks.or(previous.map(|previous| previous.webhooks)).unwrap_or(Switch::Off),
         controllers: options.controllers.or(previous.map(|previous| previous.controllers)).unwrap_or(Switch::On),
         owner: options.owner.or(previous.and_then(|previous| previous.owner).filter(|&owner| process::exists(owner))),
+        kubernetes: Some(found),
         etcd,
         api_server,
         controller_manager,
@@ -82,6 +96,10 @@ async fn start(
             return Err(error);
         }
     }
+}
+
+fn other_version(folder: &Folder, settings: &StartSettings, wanted: &str) -> LocalError {
+    LocalError::OtherVersion { folder: folder.0.clone(), has: settings.kubernetes().into(), wanted: wanted.into() }
 }
 
 async fn launch(folder: &Folder, settings: &StartSettings, command: &SupervisorCommand) -> Result<(), LocalError> {

@@ -77,10 +77,11 @@ impl Supervisor<'_> {
         let socket = self.folder.file(flags::ETCD_CLIENTS.trim_start_matches("unix://"));
         files::remove(&socket)?;
         self.start(Daemon::Etcd, async || socket.exists()).await?;
+        let kubernetes = self.settings.kubernetes();
         self.start(Daemon::ApiServer, async || {
             probe.api_server_is_ready().await
                 && probe.finds("/api/v1/namespaces/default").await
-                && node::register(&probe.cluster, &logs).await.is_ok()
+                && node::register(&probe.cluster, &logs, kubernetes).await.is_ok()
         })
         .await?;
         if self.settings.controllers == Switch::On {
@@ -184,5 +185,10 @@ fn spawn(folder: &Folder, settings: &StartSettings, daemon: Daemon) -> Result<Ch
         Daemon::ApiServer => (&settings.api_server, flags::api_server(settings)),
         _ => (&settings.controller_manager, flags::controller_manager()),
     };
-    Process { folder, daemon }.command(program, &args)?.spawn().cannot("run", program)
+    let mut command = Process { folder, daemon }.command(program, &args)?;
+    if daemon == Daemon::Etcd && cfg!(target_arch = "aarch64") {
+        // Before 3.5, etcd refuses to start on this architecture unless told to.
+        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    }
+    command.spawn().cannot("run", program)
 }

@@ -51,7 +51,7 @@ pub(in crate::commands) async fn run(
         let rehearsing = async {
             let (mut options, notified) = (FleetOptions::default(), record.clone());
             for (name, throwaway) in &throwaways {
-                options.stand_ins.insert(name.clone(), start(throwaway, ui).await?);
+                options.stand_ins.insert(name.clone(), start(throwaway, args, ui).await?);
             }
             (options.narrowing, options.instance.cluster) = (piece, ClusterLifetime::Rehearsal);
             options.instance.notifier = Notifier::new(move |notification| notified.get().note(notification));

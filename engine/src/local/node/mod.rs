@@ -11,8 +11,8 @@ use futures::stream::{self, FuturesUnordered, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::programs::Program;
 use crate::cluster::{Address, Cluster, Failure, Mode, Query, Resource, WatchEvent};
+use crate::fields::digest;
 use crate::kinds;
 use crate::manifest::Json;
 pub(super) use logs::LogServer;
@@ -23,7 +23,7 @@ const NAME: &str = "keelson-local";
 const MANAGER: &str = "kubelet";
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) async fn register(cluster: &Cluster, logs: &LogServer) -> Result<(), Failure> {
+pub(super) async fn register(cluster: &Cluster, logs: &LogServer, kubernetes: &str) -> Result<(), Failure> {
     let nodes = Resource::of(kinds::NODES);
     let address = nodes.named("", NAME);
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
@@ -32,7 +32,7 @@ pub(super) async fn register(cluster: &Cluster, logs: &LogServer) -> Result<(), 
     cluster.apply(address, MANAGER, &node, Mode::Write).await?;
 
     let room = json!({"cpu": "1000", "memory": "1Ti", "pods": "100000"});
-    let version = format!("v{}", Program::ApiServer.version());
+    let version = format!("v{kubernetes}");
     let status = json!({"status": {
         "capacity": room,
         "allocatable": room,
@@ -119,8 +119,8 @@ async fn take(cluster: &Cluster, pods: &Resource, pod: &Value, action: PodAction
 fn event(pod: &Value, WarningEvent { reason, message }: WarningEvent) -> Value {
     let (namespace, name) = (pod.text("metadata.namespace"), pod.text("metadata.name"));
     json!({
-        // Named for the pod's generation, so that a report which is tried again adds no second Event.
-        "metadata": {"name": format!("{}.{}", pod.uid(), pod.at("metadata.generation"))},
+        // Named for the pod's spec, so that a report which is tried again adds no second Event.
+        "metadata": {"name": format!("{}.{}", pod.uid(), &digest(&pod["spec"])[..16])},
         "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name, "uid": pod.uid()},
         "type": "Warning",
         "reason": reason,

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
-use super::{Program, on_path};
+use super::{KubernetesVersion, Program, on_path};
 use crate::local::{OnProgress, Progress};
 
 #[derive(Clone, Copy)]
@@ -23,12 +23,19 @@ const CLIENTS: [(&str, CliSyntax); 4] = [
 ];
 
 /// The folder that now holds all of `programs`, if any client could install them.
-pub(super) async fn install(programs: &[Program], scratch: &Path, progress: OnProgress<'_>) -> Option<PathBuf> {
-    let packages: BTreeSet<_> =
-        programs.iter().map(|program| format!("{}=={}", program.pin().conda_package, program.version())).collect();
+pub(super) async fn install(
+    programs: &[Program],
+    kubernetes: KubernetesVersion,
+    scratch: &Path,
+    progress: OnProgress<'_>,
+) -> Option<PathBuf> {
+    let packages: BTreeSet<_> = programs
+        .iter()
+        .map(|program| format!("{}=={}", program.pin().conda_package, program.version_with(kubernetes)))
+        .collect();
     for (client, syntax) in CLIENTS {
         let Some(path) = on_path(client).into_iter().next() else { continue };
-        progress(Progress::Installing { programs, client });
+        progress(Progress::Installing { programs, kubernetes, client });
         match run(&path, syntax, &packages, &scratch.join(client)).await {
             Ok(bin) if programs.iter().all(|program| bin.join(program.name()).is_file()) => return Some(bin),
             Ok(_) => progress(Progress::InstallFailed { client, output: "  the packages lack a program" }),

@@ -1,6 +1,7 @@
 //! Finding the pinned programs, and fetching those that are missing.
 
 mod conda;
+mod kubernetes;
 mod release;
 mod table;
 
@@ -16,6 +17,8 @@ use tokio::process::Command;
 use super::error::{IoContext, LocalError};
 use super::{OnProgress, Progress, files};
 use crate::host::folders;
+pub(super) use kubernetes::minor;
+pub use kubernetes::{KubernetesVersion, UnknownKubernetesVersion};
 pub use table::Program;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,6 +28,7 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Programs {
     chosen: Option<PathBuf>,
     cache: PathBuf,
+    kubernetes: KubernetesVersion,
 }
 
 impl Programs {
@@ -34,8 +38,21 @@ impl Programs {
             folders::cache_folder().ok_or(LocalError::NoHome { variable: folders::CACHE_VARIABLE })?.join("programs");
         match folders::path_from("KEELSON_PROGRAMS") {
             Some(folder) if !folder.is_dir() => Err(LocalError::NoProgramFolder(folder)),
-            chosen => Ok(Self { chosen, cache }),
+            chosen => Ok(Self { chosen, cache, kubernetes: KubernetesVersion::DEFAULT }),
         }
+    }
+
+    /// The same, with the control plane of another version.
+    #[must_use]
+    pub fn with_kubernetes(self, kubernetes: KubernetesVersion) -> Self {
+        Self { kubernetes, ..self }
+    }
+
+    /// The version of `program` at `path`, where it was found. Only one in the user's folder can differ from the pin.
+    pub(super) async fn version_at(&self, program: Program, path: &Path) -> String {
+        let is_chosen = self.chosen.as_deref() == path.parent();
+        let reported = if is_chosen { reported_version(program, path).await } else { None };
+        reported.unwrap_or_else(|| self.version(program).into())
     }
 
     /// The path of `program`, fetched if need be.
@@ -63,8 +80,12 @@ impl Programs {
         Ok(paths)
     }
 
+    fn version(&self, program: Program) -> &'static str {
+        program.version_with(self.kubernetes)
+    }
+
     fn cached(&self, program: Program) -> PathBuf {
-        self.cache.join(format!("{program}-{}", program.version())).join(program.name())
+        self.cache.join(format!("{program}-{}", self.version(program))).join(program.name())
     }
 
     async fn find(&self, program: Program) -> Option<PathBuf> {
@@ -73,7 +94,7 @@ impl Programs {
             return Some(path);
         }
         for path in on_path(program.name()) {
-            if is_pinned_version(program, &path).await {
+            if reported_version(program, &path).await.as_deref() == Some(self.version(program)) {
                 return Some(path);
             }
         }
@@ -103,15 +124,15 @@ impl Programs {
         if missing.is_empty() {
             return Ok(());
         }
-        let installed = conda::install(missing, scratch, progress).await;
+        let installed = conda::install(missing, self.kubernetes, scratch, progress).await;
         for &program in missing {
             let staged = scratch.join(program.name());
             if let Some(bin) = &installed {
                 let source = bin.join(program.name());
                 fs::copy(&source, &staged).cannot("copy", &source)?;
             } else {
-                let downloaded = release::download(program, &staged, progress).await;
-                downloaded.map_err(|cause| LocalError::Fetch { program, cause })?;
+                let downloaded = release::download(program, self.kubernetes, &staged, progress).await;
+                downloaded.map_err(|cause| LocalError::Fetch { program, version: self.version(program), cause })?;
             }
             let cached = self.cached(program);
             publish(&staged, &cached).cannot("write", &cached)?;
@@ -134,11 +155,11 @@ fn on_path(name: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.is_file()).collect()
 }
 
-async fn is_pinned_version(program: Program, path: &Path) -> bool {
-    let Some(args) = program.pin().version_args else { return false };
+async fn reported_version(program: Program, path: &Path) -> Option<String> {
+    let args = program.pin().version_args?;
     let output = Command::new(path).args(args).stdin(Stdio::null()).kill_on_drop(true).output();
-    let Ok(Ok(output)) = tokio::time::timeout(VERSION_TIMEOUT, output).await else { return false };
-    output.status.success() && first_version(&String::from_utf8_lossy(&output.stdout)) == Some(program.version())
+    let output = tokio::time::timeout(VERSION_TIMEOUT, output).await.ok()?.ok().filter(|it| it.status.success())?;
+    first_version(&String::from_utf8_lossy(&output.stdout)).map(Into::into)
 }
 
 fn first_version(output: &str) -> Option<&str> {

@@ -8,19 +8,25 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
-use super::Program;
+use super::{KubernetesVersion, Program};
 use crate::download;
 use crate::host::redacted;
 use crate::local::{FetchError, OnProgress, Progress};
 
 /// Downloads `program` to `target`, and checks it against the SHA-256 published beside it.
-pub(super) async fn download(program: Program, target: &Path, progress: OnProgress<'_>) -> Result<(), FetchError> {
+pub(super) async fn download(
+    program: Program,
+    kubernetes: KubernetesVersion,
+    target: &Path,
+    progress: OnProgress<'_>,
+) -> Result<(), FetchError> {
     let root = match env::var("KEELSON_RELEASE_MIRROR").unwrap_or_default().as_str() {
         "off" => return Err(FetchError::Forbidden),
         "" => "https://".to_owned(),
         mirror => format!("{}/", mirror.trim_end_matches('/')),
     };
-    let ReleaseUrls { folder, file, checksums } = locate(program, consts::OS, consts::ARCH)?;
+    let ReleaseUrls { folder, file, checksums } =
+        locate(program, program.version_with(kubernetes), consts::OS, consts::ARCH)?;
 
     let checksums_url = format!("{root}{folder}/{checksums}");
     let listing = download::bytes(&checksums_url).await?;
@@ -32,7 +38,7 @@ pub(super) async fn download(program: Program, target: &Path, progress: OnProgre
     let shown = redacted(&url);
     let saved = target.with_extension("download");
     let mut sink = Hashing { file: File::create(&saved)?, hash: Sha256::new() };
-    progress(Progress::Downloading { program, url: &shown });
+    progress(Progress::Downloading { program, kubernetes, url: &shown });
     download::stream(&url, &mut sink, |received, total| progress(Progress::Received { received, total })).await?;
     let actual = hex::encode(sink.hash.finalize());
     if actual != expected {
@@ -47,7 +53,7 @@ struct ReleaseUrls {
     checksums: String,
 }
 
-fn locate(program: Program, os: &str, arch: &str) -> Result<ReleaseUrls, FetchError> {
+fn locate(program: Program, version: &str, os: &str, arch: &str) -> Result<ReleaseUrls, FetchError> {
     let release = program.pin().release;
     let no_build = || FetchError::NoBuild(format!("{os} {arch}"));
     let go_os = if os == "macos" { "darwin" } else { os };
@@ -59,7 +65,7 @@ fn locate(program: Program, os: &str, arch: &str) -> Result<ReleaseUrls, FetchEr
     if !release.systems.contains(&go_os) {
         return Err(no_build());
     }
-    let values = [("{name}", program.name()), ("{version}", program.version()), ("{os}", go_os), ("{arch}", go_arch)];
+    let values = [("{name}", program.name()), ("{version}", version), ("{os}", go_os), ("{arch}", go_arch)];
     let fill = |template: &str| values.iter().fold(template.to_owned(), |text, (key, value)| text.replace(key, value));
     Ok(ReleaseUrls { folder: fill(release.folder), file: fill(release.file), checksums: fill(release.checksums) })
 }
@@ -117,8 +123,8 @@ mod tests {
 
     #[test]
     fn only_client_programs_have_a_release_for_macos() {
-        let helm = locate(Program::Helm, "macos", "aarch64").unwrap();
+        let helm = locate(Program::Helm, Program::Helm.version(), "macos", "aarch64").unwrap();
         assert_eq!(helm.file, "helm-v4.2.0-darwin-arm64.tar.gz");
-        assert!(matches!(locate(Program::ApiServer, "macos", "aarch64"), Err(FetchError::NoBuild(_))));
+        assert!(matches!(locate(Program::ApiServer, "1.34.3", "macos", "aarch64"), Err(FetchError::NoBuild(_))));
     }
 }

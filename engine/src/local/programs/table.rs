@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::KubernetesVersion;
+
 /// A program that keelson can find or fetch, at a pinned version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -19,7 +21,8 @@ pub enum Program {
 
 pub(super) struct Pin {
     name: &'static str,
-    version: &'static str,
+    /// `None` for a part of the control plane, whose version is chosen.
+    version: Option<&'static str>,
     pub(super) conda_package: &'static str,
     /// Makes the program print its version. Without them, a copy on PATH is never used.
     pub(super) version_args: Option<&'static [&'static str]>,
@@ -42,7 +45,7 @@ const LINUX_AND_MAC: &[&str] = &["linux", "darwin"];
 const fn kubernetes(name: &'static str) -> Pin {
     Pin {
         name,
-        version: "1.34.3",
+        version: None,
         conda_package: "kubernetes-server",
         version_args: Some(&["--version"]),
         release: Download {
@@ -71,15 +74,21 @@ impl Program {
         self.pin().name
     }
 
+    /// With the default version of Kubernetes.
     pub fn version(self) -> &'static str {
-        self.pin().version
+        self.version_with(KubernetesVersion::DEFAULT)
+    }
+
+    /// Only the API server and the controller manager depend on `kubernetes`.
+    pub fn version_with(self, kubernetes: KubernetesVersion) -> &'static str {
+        self.pin().version.unwrap_or(kubernetes.as_str())
     }
 
     pub(super) fn pin(self) -> Pin {
         match self {
             Self::Etcd => Pin {
                 name: "etcd",
-                version: "3.4.16",
+                version: Some("3.4.16"),
                 conda_package: "etcd",
                 version_args: Some(&["--version"]),
                 release: Download {
@@ -94,6 +103,7 @@ impl Program {
             Self::Kubectl => {
                 let pin = kubernetes("kubectl");
                 Pin {
+                    version: Some(KubernetesVersion::DEFAULT.as_str()),
                     conda_package: "kubernetes-client",
                     // On PATH it is often a wrapper, which calls the user's cluster to choose a version.
                     version_args: None,
@@ -103,7 +113,7 @@ impl Program {
             }
             Self::Helm => Pin {
                 name: "helm",
-                version: "4.2.0",
+                version: Some("4.2.0"),
                 conda_package: "kubernetes-helm",
                 version_args: Some(&["version", "--short"]),
                 release: Download {
@@ -113,10 +123,10 @@ impl Program {
                     systems: LINUX_AND_MAC,
                 },
             },
-            Self::Helm3 => Pin { version: "3.19.0", ..Self::Helm.pin() },
+            Self::Helm3 => Pin { version: Some("3.19.0"), ..Self::Helm.pin() },
             Self::Kustomize => Pin {
                 name: "kustomize",
-                version: "5.8.1",
+                version: Some("5.8.1"),
                 conda_package: "kustomize",
                 version_args: Some(&["version"]),
                 release: Download {
@@ -128,7 +138,7 @@ impl Program {
             },
             Self::Sops => Pin {
                 name: "sops",
-                version: "3.13.1",
+                version: Some("3.13.1"),
                 conda_package: "go-sops",
                 version_args: Some(&["--version", "--disable-version-check"]),
                 release: Download {
