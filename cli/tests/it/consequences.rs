@@ -242,7 +242,7 @@ fn deployer(role: &str) -> [String; 3] {
 }
 
 fn as_deployer(sandbox: &Sandbox) -> String {
-    let mut config = sandbox.try_kubectl("config view --raw -o json").success().json();
+    let mut config = sandbox.cluster().config();
     config["users"][0]["user"] = json!({"token": sandbox.kubectl("create token deployer -n $NAME").trim()});
     let flag = format!("--kubeconfig {}", sandbox.write("deployer.json", &config.to_string()).display());
     eventually(|| sandbox.try_kubectl(&format!("get cm -n $NAME {flag}")).code == 0);

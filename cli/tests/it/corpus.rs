@@ -24,8 +24,19 @@ installs! {
     flux: "flux/install.yaml" "", 39;
 }
 
+fn is_too_new(path: &str, cluster: &TestCluster) -> bool {
+    match path {
+        "cert-manager" => cluster.lacks("`selectableFields` in cert-manager's CRDs", 30),
+        "gateway-api" => cluster.lacks_admission_policies(),
+        _ => false,
+    }
+}
+
 fn lives_its_life(path: &str, flags: &str, objects: usize) {
     let sandbox = Sandbox::on(&TestCluster::fresh_without_webhooks());
+    if is_too_new(path, sandbox.cluster()) {
+        return;
+    }
     let corpus = option_env!("KEELSON_CORPUS_FOLDER").unwrap_or("<no corpus>");
     let keelson = |line: &str| sandbox.keelson(&format!("{line} -f '{corpus}/{path}' --stack corpus {flags}"));
     let list = |output: Output, key: &str| output.json()[key].as_array().unwrap().clone();
@@ -74,6 +85,9 @@ fn what_kubectl_installed_is_imported_and_adopted_without_a_restart() {
         ("argo-cd", "argocd", "--server-side", "", 50),
         ("cert-manager", "cert-manager", "", "-l app.kubernetes.io/instance=cert-manager --cluster-scoped", 42),
     ] {
+        if is_too_new(path, sandbox.cluster()) {
+            continue;
+        }
         let place = if path == "cert-manager" { String::new() } else { format!("-n {namespace}") };
         sandbox.kubectl(&format!("create namespace {namespace}"));
         sandbox.kubectl(&format!("apply {how} -f '{corpus}/{path}' {place}"));

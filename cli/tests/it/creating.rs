@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// With an admission policy that refuses it, in words that do not name it.
-fn strict() -> Sandbox {
+fn strict() -> Option<Sandbox> {
+    if TestCluster::shared().lacks_admission_policies() {
+        return None;
+    }
     let sandbox = Sandbox::in_namespace();
     let policy = "spec: {validations: [{expression: '!has(object.metadata.resourceVersion)', message: no thanks}],
       matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NAME}}, resourceRules: [
@@ -21,7 +24,7 @@ fn strict() -> Sandbox {
     sandbox.write("probe.yaml", &format!("---\n{}", config_map("probe, resourceVersion: '1'", "{}")));
     let probe = "apply --server-side --dry-run=server -f probe.yaml -n $NAME";
     eventually(|| sandbox.try_kubectl(probe).stderr.contains("no thanks"));
-    sandbox
+    Some(sandbox)
 }
 
 fn managers(sandbox: &Sandbox, what: &str) -> Value {
@@ -32,7 +35,7 @@ fn managers(sandbox: &Sandbox, what: &str) -> Value {
 
 #[test]
 fn objects_are_created_where_a_resource_version_is_refused_and_are_then_like_any_other() {
-    let sandbox = strict();
+    let Some(sandbox) = strict() else { return };
     let proxy = Proxy::passing(&sandbox);
     sandbox.declare(&[&config_map("a", "{k: v, later: gone}"), &deployment("web", "web:1")]);
     sandbox.stack(&format!("apply --yes {}", proxy.flag())).success();
@@ -48,7 +51,7 @@ fn objects_are_created_where_a_resource_version_is_refused_and_are_then_like_any
 
 #[test]
 fn a_create_without_a_resource_version_leaves_alone_what_someone_made_meanwhile() {
-    let sandbox = strict();
+    let Some(sandbox) = strict() else { return };
     let mut theirs = Some(sandbox.command_for(&program("kubectl"), "create cm a --from-literal theirs=1 -n $NAME"));
     let proxy = Proxy::new(&sandbox, move |it| {
         if let Some(mut theirs) = theirs.take_if(|_| it.is_write() && it.method == "POST") {
@@ -64,7 +67,7 @@ fn a_create_without_a_resource_version_leaves_alone_what_someone_made_meanwhile(
 
 #[test]
 fn a_create_that_is_cut_off_halfway_is_finished() {
-    let sandbox = strict();
+    let Some(sandbox) = strict() else { return };
     let is_post = |it: &Request| it.is_write() && it.method == "POST";
     let mut lost = Some(Fault::DropReply);
     let proxy = Proxy::new(&sandbox, move |it| lost.take_if(|_| is_post(it)).unwrap_or(Fault::Pass));

@@ -12,7 +12,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 /// The administrator's, made field by field.
 fn config(sandbox: &Sandbox) -> Config {
-    let kubeconfig = sandbox.try_kubectl("config view --raw -o json").success().json();
+    let kubeconfig = sandbox.cluster().config();
     let text = |pointer| kubeconfig.pointer(pointer).unwrap().as_str().unwrap();
     let authority = BASE64_STANDARD.decode(text("/clusters/0/cluster/certificate-authority-data")).unwrap();
     let mut config = Config::new(text("/clusters/0/cluster/server").parse().unwrap());

@@ -166,6 +166,9 @@ fn a_quota_that_the_plan_raises_or_makes_room_in_refuses_nothing() {
 
 #[test]
 fn a_policy_that_the_plan_relaxes_or_deletes_refuses_nothing() {
+    if TestCluster::shared().lacks_admission_policies() {
+        return;
+    }
     let sandbox = Sandbox::in_namespace();
     let policy = |allowed: &str| {
         let spec = format!(

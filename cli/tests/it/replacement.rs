@@ -245,6 +245,9 @@ fn replacing_storage_or_a_definition_needs_consent_by_name() {
 
 #[test]
 fn a_policy_against_updates_is_an_error_and_no_reason_to_replace() {
+    if TestCluster::shared().lacks_admission_policies() {
+        return;
+    }
     let sandbox = Sandbox::in_namespace();
     edit(&sandbox, &[config_map("invalid", "{a: <a|b>}"), config_map("forbidden", "{a: <a|b>}")]);
     let policy = object(

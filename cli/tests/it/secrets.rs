@@ -226,6 +226,9 @@ fn a_webhooks_warnings_and_denials_lose_the_values_that_they_quote() {
 
 #[test]
 fn a_policys_message_loses_the_values_that_it_quotes() {
+    if TestCluster::shared().lacks_admission_policies() {
+        return;
+    }
     let sandbox = Sandbox::in_namespace();
     sandbox.kubectl_on("apply", &[&db("{password: canary-first}")]);
     // Now the first value lives on in kubectl's annotation alone.

@@ -43,6 +43,9 @@ fn two_manifests_that_turn_out_to_be_one_object_fail_and_are_rolled_back() {
 
 #[test]
 fn an_admission_rule_is_matched_by_the_plural_that_discovery_gives() {
+    if TestCluster::shared().lacks_admission_policies() {
+        return;
+    }
     let sandbox = Sandbox::in_namespace();
     sandbox.kubectl_on("create", &[&WIDGET_CRD.replace("widgets", "widgetry")]);
     eventually(|| sandbox.try_kubectl("get widgetry.$NAME.test").code == 0);

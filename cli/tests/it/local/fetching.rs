@@ -8,7 +8,7 @@ use std::thread;
 
 use insta::assert_snapshot;
 
-use crate::support::{Output, Sandbox};
+use crate::support::{Output, Sandbox, VERSION_VARIABLE};
 
 const PROGRAM: &[u8] = b"abc";
 const PROGRAM_SHA256: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
@@ -49,7 +49,7 @@ impl Mirror {
     /// Asks for a program on a machine whose PATH is only `$DIR/bin`.
     fn command(&self, sandbox: &Sandbox, program: &str) -> Command {
         let mut command = sandbox.command(&format!("local program {program}"));
-        command.env("PATH", sandbox.path("bin")).env("KEELSON_RELEASE_MIRROR", &self.url);
+        command.env("PATH", sandbox.path("bin")).env("KEELSON_RELEASE_MIRROR", &self.url).env_remove(VERSION_VARIABLE);
         command
     }
 
@@ -160,5 +160,24 @@ fn a_failing_conda_client_is_reported_and_the_release_is_used() {
     warning: conda failed, so the next source is tried. It said:
       refused: create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix $HOME/.cache/keelson/programs/incomplete/conda kubernetes-server==1.34.3
     Downloading kube-apiserver 1.34.3 from http://127.0.0.1:$PORT/dl.k8s.io/release/v1.34.3/bin/linux/ARCH/kube-apiserver
+    ");
+}
+
+#[test]
+fn the_chosen_version_of_kubernetes_is_fetched_beside_the_default_one() {
+    let (sandbox, mirror) = (Sandbox::offline(), Mirror::new(PROGRAM_SHA256, PROGRAM));
+    mirror.fetch(&sandbox, "kube-apiserver").success();
+    script(&sandbox, "bin/kube-apiserver", "echo Kubernetes v1.34.3");
+    script(&sandbox, "bin/conda", "shift 9; echo $* >&2; exit 1");
+    let output = sandbox.run(mirror.command(&sandbox, "kube-apiserver").env(VERSION_VARIABLE, "1.29"));
+    assert_snapshot!(output.to_string().replace(ARCH, "ARCH"), @r"
+    exit code: 0
+    --- stdout
+    $HOME/.cache/keelson/programs/kube-apiserver-1.29.4/kube-apiserver
+    --- stderr
+    Fetching kube-apiserver 1.29.4 from conda-forge with conda (first use only)
+    warning: conda failed, so the next source is tried. It said:
+      kubernetes-server==1.29.4
+    Downloading kube-apiserver 1.29.4 from http://127.0.0.1:$PORT/dl.k8s.io/release/v1.29.4/bin/linux/ARCH/kube-apiserver
     ");
 }

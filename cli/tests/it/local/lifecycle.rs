@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::drift::watch::Watch;
-use crate::support::{Output, Sandbox, config_map, eventually};
+use crate::support::{Output, Sandbox, VERSION_VARIABLE, config_map, eventually};
 
 /// A user with the programs at hand, whose cluster is in `$DIR/cluster`.
 struct User(Sandbox);
@@ -76,7 +76,9 @@ fn a_cluster_keeps_its_data_through_crashes_and_down_leaves_nothing() {
     assert_eq!(outputs.iter().filter(|output| output.stderr.contains("Starting")).count(), 1);
     proxy.set_nonblocking(true).unwrap();
     assert_eq!(proxy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-    assert_snapshot!(user.local("status"), @r"
+    let version = user.status()["kubernetes"].as_str().unwrap().to_owned();
+    assert!(user.kubectl("get --raw /version").contains(&format!("\"v{version}\"")));
+    assert_snapshot!(user.local("status").to_string().replace(&version, "$KUBERNETES"), @r"
     exit code: 0
     --- stdout
     The local cluster is running.
@@ -84,6 +86,7 @@ fn a_cluster_keeps_its_data_through_crashes_and_down_leaves_nothing() {
       kubeconfig:  $DIR/cluster/kubeconfig
       webhooks:    off
       controllers: on
+      kubernetes:  $KUBERNETES
     ");
     assert_eq!(user.local("kubeconfig").success().stdout, user.0.read("cluster/kubeconfig"));
     assert_eq!(user.local("kubeconfig --path").success().stdout, user.0.expand("$DIR/cluster/kubeconfig\n"));
@@ -91,6 +94,9 @@ fn a_cluster_keeps_its_data_through_crashes_and_down_leaves_nothing() {
     assert_eq!(fs::read_dir(user.0.home()).unwrap().count(), 0);
     assert_eq!(user.kubectl("config current-context"), "keelson-local\n");
     user.local(&format!("up --owner {}", std::process::id())).code(1);
+    let other = if version.starts_with("1.30.") { "1.31" } else { "1.30" };
+    assert!(user.local(&format!("up --kubernetes-version {other}")).code(1).stderr.contains("cannot change to"));
+    assert!(!user.local(&format!("up --kubernetes-version v{version}")).success().stderr.contains("Starting"));
 
     let stack = "--stack app --kubeconfig cluster/kubeconfig";
     user.0.write("app.yaml", &config_map("a", "{k: one}"));
@@ -169,6 +175,43 @@ fn a_failed_start_shows_the_log_and_leaves_nothing() {
     hint: if the cluster's data is at fault, `keelson local down` removes it
     ");
     assert!(!user.0.path("cluster").exists());
+}
+
+#[test]
+fn a_cluster_is_never_started_with_another_version_than_the_chosen_one_or_an_older_one_than_its_own() {
+    let user = User::new();
+    for program in ["etcd", "kube-apiserver", "kube-controller-manager"] {
+        let script = user.0.write(&format!("bin/{program}"), "#!/bin/sh\necho Kubernetes v1.30.9\n");
+        fs::set_permissions(script, Permissions::from_mode(0o755)).unwrap();
+    }
+    user.0.write("app.yaml", &config_map("a", "{}"));
+    let refusal = |line: &str, variable: &str| {
+        let mut command = user.0.command(line);
+        command.env("KEELSON_LOCAL_DIR", user.0.path("cluster")).env("KEELSON_PROGRAMS", "bin");
+        let output = user.0.run(command.env(VERSION_VARIABLE, variable)).code(1);
+        output.normalize(output.stderr.lines().find(|line| line.starts_with("error")).unwrap())
+    };
+    let mut said = vec![
+        refusal("local up --kubernetes-version 1.28", ""),
+        refusal("local up", "1.29.5"),
+        refusal("rehearse -f app.yaml --stack app --kubernetes-version 1.29", "1.30"),
+    ];
+    // A stopped cluster, with the settings of a release that recorded no version, and then with a version.
+    let settings =
+        r#""port": 0, "webhooks": "off", "controllers": "on", "etcd": "", "apiServer": "", "controllerManager": """#;
+    user.0.write("cluster/keelson-local/settings.json", &format!("{{{settings}}}"));
+    said.push(refusal("plan -f app.yaml --stack app --local --kubernetes-version 1.30", ""));
+    user.0.write("cluster/keelson-local/settings.json", &format!(r#"{{{settings}, "kubernetes": "1.31.4"}}"#));
+    said.extend([refusal("plan -f app.yaml --stack app --local", "1.33"), refusal("local up", "")]);
+    assert_snapshot!(said.join("\n"), @r"
+    error: invalid value '1.28' for '--kubernetes-version <VERSION>': the known versions of Kubernetes are 1.29.4, 1.30.3, 1.31.4, 1.32.3, 1.33.4, 1.34.3
+    error: KEELSON_KUBERNETES_VERSION is `1.29.5`, but the known versions of Kubernetes are 1.29.4, 1.30.3, 1.31.4, 1.32.3, 1.33.4, 1.34.3
+    error: Kubernetes 1.29.4 is chosen, but $DIR/bin/kube-apiserver is 1.30.9
+    error: the local cluster in $DIR/cluster has Kubernetes 1.34.3, and cannot change to 1.30.3
+    error: the local cluster in $DIR/cluster has Kubernetes 1.31.4, and cannot change to 1.33.4
+    error: the local cluster in $DIR/cluster has Kubernetes 1.31.4, and cannot change to 1.30.9
+    ");
+    assert_eq!(user.status()["condition"], "stopped");
 }
 
 #[test]

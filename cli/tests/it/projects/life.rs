@@ -212,7 +212,9 @@ fn the_local_cluster_stands_in_for_one_cluster_and_a_rehearsal_for_any() {
     platform.source("cron", "inputs: {db: {type: map}}", &[&config_map("cron", "{user: '${ inputs.db.user }'}")]);
     let stacks = "  db: {source: ./db}\n  cron: {source: ./cron, inputs: {db: '${ stacks.db.outputs.login }'}}\n";
     platform.write("keelson.yaml", &(platform.read("keelson.yaml") + stacks));
-    let rehearsal = platform.keelson("rehearse --cluster two").success();
+    let programs = platform.programs(&["etcd", "kube-apiserver", "kube-controller-manager"]);
+    let rehearsal =
+        platform.run(platform.invocation("rehearse --cluster two").env("KEELSON_PROGRAMS", programs)).success();
     assert_snapshot!(rehearsal.normalize(&rehearsal.stdout), @r"
     install on two: 8 changes made
     replan on two: the second plan is empty, but for what still waits for a value

@@ -46,7 +46,7 @@ impl Platform {
     fn route(&self, proxies: [Option<&Proxy>; 2]) {
         let mut config = json!({"apiVersion": "v1", "kind": "Config", "clusters": [], "users": [], "contexts": []});
         for ((sandbox, name), proxy) in [(&self.one, "first"), (&self.two, "second")].into_iter().zip(proxies) {
-            let own = sandbox.try_kubectl("config view --raw -o json").success().json();
+            let own = sandbox.cluster().config();
             let (cluster, user) = match proxy {
                 Some(proxy) => (json!({"server": proxy.url()}), json!({})),
                 None => (own["clusters"][0]["cluster"].clone(), own["users"][0]["user"].clone()),

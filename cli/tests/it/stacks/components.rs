@@ -196,13 +196,14 @@ fn without_a_cluster_lookups_are_absent_and_export_says_so() {
 #[test]
 fn unmet_versions_are_refused() {
     let sandbox = Sandbox::new().with_stack(&format!("\nrequires: {{kubernetes: '<1.20', keelson: '>=99'}}{AGENT}"));
-    assert_snapshot!(sandbox.keelson("plan").to_string().replace(env!("CARGO_PKG_VERSION"), "$VERSION"), @r"
+    let said = sandbox.keelson("plan").to_string().replace(env!("CARGO_PKG_VERSION"), "$VERSION");
+    assert_snapshot!(said.replace(&sandbox.cluster().version(), "$KUBERNETES"), @r"
     exit code: 1
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
     error: keelson.yaml:5: the stack needs keelson >=99, and this is $VERSION
         5 | requires: {kubernetes: '<1.20', keelson: '>=99'}
-    error: keelson.yaml:5: the stack needs kubernetes <1.20, and the cluster has v1.34.3
+    error: keelson.yaml:5: the stack needs kubernetes <1.20, and the cluster has $KUBERNETES
         5 | requires: {kubernetes: '<1.20', keelson: '>=99'}
     ");
 }

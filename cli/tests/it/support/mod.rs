@@ -7,6 +7,7 @@
 //! assert!(sandbox.get("namespace/$NAME").is_some());
 //! ```
 
+mod api;
 mod cluster;
 mod editor;
 mod http2;
@@ -25,7 +26,7 @@ mod webhook;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use cluster::{TestCluster, program};
+pub use cluster::{TestCluster, VERSION_VARIABLE, program};
 pub use editor::Editor;
 pub use http2::Front;
 pub use kill::{KillAt, kill_at_random};

@@ -19,10 +19,10 @@ use std::{fs, thread};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, StreamOwned};
+use rustls::{ClientConnection, ServerConfig, StreamOwned};
 use serde_json::{Value, json};
 
+use super::api::Api;
 use super::http2::{CONNECTION, Front, STALL};
 use super::{Sandbox, eventually};
 
@@ -109,9 +109,7 @@ pub struct Proxy {
 type Choice = Box<dyn FnMut(&Request) -> Fault + Send>;
 
 struct Shared {
-    upstream: SocketAddr,
-    tls: Arc<ClientConfig>,
-    token: String,
+    upstream: Arc<Api>,
     choose: Mutex<Choice>,
     traffic: Mutex<Traffic>,
 }
@@ -135,18 +133,9 @@ impl Proxy {
 
     /// `choose` sees one request at a time, and holds up all others while it runs.
     pub fn new(sandbox: &Sandbox, choose: impl FnMut(&Request) -> Fault + Send + 'static) -> Self {
-        let mut config = sandbox.try_kubectl("config view --raw -o json").success().json();
-        let text = |pointer| config.pointer(pointer).and_then(Value::as_str).unwrap();
-        let authority = STANDARD.decode(text("/clusters/0/cluster/certificate-authority-data")).unwrap();
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(&authority).unwrap()).unwrap();
-        let tls = ClientConfig::builder_with_provider(super::webhook::tls_provider())
-            .with_safe_default_protocol_versions()
-            .unwrap();
+        let mut config = sandbox.cluster().config();
         let shared = Arc::new(Shared {
-            upstream: text("/clusters/0/cluster/server").trim_start_matches("https://").parse().unwrap(),
-            tls: tls.with_root_certificates(roots).with_no_client_auth().into(),
-            token: text("/users/0/user/token").into(),
+            upstream: sandbox.cluster().api().clone(),
             choose: Mutex::new(Box::new(choose)),
             traffic: Mutex::default(),
         });
@@ -286,8 +275,11 @@ impl Shared {
             fault: Fault::Pass,
         };
         head.retain(|line| !line.starts_with("authorization:"));
-        let head =
-            format!("{}\r\nauthorization: Bearer {}\r\nconnection: close\r\n\r\n", head.join("\r\n"), self.token);
+        let head = format!(
+            "{}\r\nauthorization: Bearer {}\r\nconnection: close\r\n\r\n",
+            head.join("\r\n"),
+            self.upstream.token
+        );
         Ok((request, [head.into_bytes(), body].concat()))
     }
 
@@ -327,10 +319,7 @@ impl Shared {
         let renamed = (fault == Fault::DropAccept)
             .then(|| String::from_utf8_lossy(message).replacen("\naccept:", "\nx-accept:", 1));
         let message = renamed.as_ref().map_or(message, String::as_bytes);
-        let socket = TcpStream::connect(self.upstream)?;
-        socket.set_nodelay(true)?;
-        let tls = ClientConnection::new(self.tls.clone(), self.upstream.ip().into()).map_err(io::Error::other)?;
-        let mut server = StreamOwned::new(tls, socket);
+        let mut server = self.upstream.connect()?;
         // The server may refuse a large body before it has all of it.
         server.write_all(message).and_then(|()| server.flush()).ok();
         if request.is_watch() && fault == Fault::Pass {

@@ -44,15 +44,18 @@ impl Sandbox {
         std::fs::write(&file, self.expand(&format!("---\n{manifests}"))).unwrap();
         self.kubectl(&format!("create -f '{}'", file.display()));
 
-        let token = self.kubectl(&format!("create token {name} -n kube-system --duration 2h"));
-        let mut config = self.try_kubectl("config view --raw -o json").success().json();
-        config["users"][0]["user"] = json!({"token": token.trim()});
+        let (api, account) = (self.cluster().api(), format!("/api/v1/namespaces/kube-system/serviceaccounts/{name}"));
+        let issued = api.post(&api.token, &format!("{account}/token"), &json!({"spec": {"expirationSeconds": 7200}}));
+        let (token, mut config) = (issued["status"]["token"].as_str().unwrap(), self.cluster().config());
+        config["users"][0]["user"] = json!({"token": token});
         config["contexts"][0]["context"]["namespace"] = namespace.unwrap_or("default").into();
         let path = self.home().join(format!("user-{number}")).display().to_string();
         std::fs::write(&path, config.to_string()).unwrap();
 
-        let probe = format!("auth can-i probe configmaps/rights-probe --kubeconfig '{path}'");
-        eventually(|| self.try_kubectl(&probe).code == 0);
+        let probe = json!({"spec": {"resourceAttributes":
+            {"verb": "probe", "resource": "configmaps", "name": "rights-probe", "namespace": namespace.unwrap_or("default")}}});
+        let reviews = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        eventually(|| api.post(token, reviews, &probe)["status"]["allowed"] == true);
         path
     }
 }

@@ -5,8 +5,8 @@ use std::{env, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::cluster::{KEELSON, THRIFTY_GO};
-use super::{Output, TestCluster, program};
+use super::cluster::{KEELSON, VERSION_VARIABLE, thrifty_go};
+use super::{Output, TestCluster, api, program};
 
 /// A working folder, a home, and a name that no other test has.
 ///
@@ -114,12 +114,16 @@ impl Sandbox {
     pub fn try_kubectl(&self, line: &str) -> Output {
         // Without a kubeconfig, kubectl would try a default address.
         assert!(self.cluster.is_some() || line.contains("--kubeconfig"), "this sandbox is offline");
-        self.run(&mut self.command_for(&program("kubectl"), line))
+        // Writing a file for each API group costs more than the few runs in a sandbox save by reading them.
+        self.run(self.command_for(&program("kubectl"), line).env("KUBECACHEDIR", "/dev/null"))
     }
 
     /// The object, such as `deploy/web -n $NAME`, with its managedFields. `None` if it or its kind does not exist.
     #[track_caller]
     pub fn get(&self, what: &str) -> Option<Value> {
+        if let Some(path) = api::path_of(&self.expand(what)) {
+            return self.cluster().api().get(&path);
+        }
         let output = self.try_kubectl(&format!("get {what} -o json --show-managed-fields"));
         let is_absent = ["(NotFound)", "doesn't have a resource type"].iter().any(|text| output.stderr.contains(text));
         (output.code == 0 || !is_absent).then(|| output.success().json())
@@ -134,7 +138,8 @@ impl Sandbox {
         for (variable, folder) in [("CACHE", ".cache"), ("CONFIG", ".config"), ("STATE", ".local/state")] {
             command.env(format!("XDG_{variable}_HOME"), home.join(folder));
         }
-        command.env("KEELSON_RELEASE_MIRROR", "off").env("KEELSON_TEST_MODES", self.test_modes).envs(THRIFTY_GO);
+        command.env("KEELSON_RELEASE_MIRROR", "off").env("KEELSON_TEST_MODES", self.test_modes).envs(thrifty_go());
+        command.envs(env::var_os(VERSION_VARIABLE).map(|version| (VERSION_VARIABLE, version)));
         if let Some(cluster) = &self.cluster {
             command.env("KUBECONFIG", cluster.kubeconfig()).env("KEELSON_LOCAL_DIR", cluster.folder());
         }

@@ -1,6 +1,6 @@
 //! The sandbox's own stack: `app.yaml`, under the sandbox's name, in a namespace of that name.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Output, Sandbox};
 
@@ -30,10 +30,11 @@ pub fn widget(name: &str, spec: &str) -> String {
 }
 
 impl Sandbox {
-    /// On the shared cluster, with the namespace `$NAME` made by kubectl.
+    /// On the shared cluster, with the namespace `$NAME` made by someone else.
     pub fn in_namespace() -> Self {
         let sandbox = Self::new();
-        sandbox.kubectl("create namespace $NAME");
+        let (api, namespace) = (sandbox.cluster().api(), json!({"metadata": {"name": sandbox.name}}));
+        api.post(&api.token, "/api/v1/namespaces?fieldManager=kubectl-create", &namespace);
         sandbox
     }
 
