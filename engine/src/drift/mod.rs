@@ -146,6 +146,8 @@ pub async fn drift(
             if is_behind { unlisted.search(cluster, discovery).await? } else { unlisted.among(&others)? };
         report.unlisted.retain(|id| !skipped.covers(id));
     }
+    let declared = report.drift.iter().filter_map(|it| resolved.object(&it.id));
+    report.origins = declared.map(|object| (object.id.clone(), object.origin.clone())).collect();
     report.warnings = skipped.warnings;
     report.unapplied.extend(edited);
     report.unapplied.sort();

@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::compare::Finding;
 use crate::{
     fields::FieldValue,
-    manifest::{Diagnostic, FieldPath, ObjectId},
+    manifest::{Diagnostic, FieldPath, ObjectId, Origin},
 };
 
 /// It holds no sensitive values.
@@ -37,6 +39,9 @@ pub struct DriftReport {
     /// The kinds, and the API versions whose server is down, that the search for unmanaged objects could not list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unsearched: Vec<String>,
+    /// Where the objects in `drift` are declared, if the files have them.
+    #[serde(skip)]
+    pub origins: BTreeMap<ObjectId, Origin>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -114,6 +119,7 @@ impl DriftReport {
             unlisted: Vec::new(),
             warnings: Vec::new(),
             unsearched: Vec::new(),
+            origins: BTreeMap::new(),
         }
     }
 

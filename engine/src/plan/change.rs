@@ -130,7 +130,7 @@ impl Approval {
         "put the value back into the cluster, leave the object out with --target, or apply the files of that revision";
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Notice {
     pub id: ObjectId,

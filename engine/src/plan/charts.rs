@@ -1,12 +1,12 @@
 //! The charts whose version a plan changes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::manifest::Rendered;
 
 /// A release that moves to another version of its chart, or to another chart.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChartChange {
     pub component: String,

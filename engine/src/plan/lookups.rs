@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Action, Change, KNOWN_AFTER_APPLY, Plan, object::successor::allocated, rolls::withhold_rolls_as_in};
+use super::{Action, Change, Plan, object::successor::allocated, rolls::withhold_rolls_as_in};
 use crate::{
     cluster::Failure,
     fields::Lists,
     kinds,
-    manifest::{Diagnostic, Diagnostics, FieldPath, Object, ObjectId, Origin},
+    manifest::{Diagnostic, Diagnostics, FieldPath, KNOWN_AFTER_APPLY, Object, ObjectId, Origin},
     stack::{Desired, Foreseen, Reader, Resolved},
 };
 

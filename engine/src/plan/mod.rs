@@ -4,7 +4,7 @@
 //! `passes` has the sequence, and `ask` gathers the evidence. `object` (one object's change), `deletion`,
 //! `delete_hooks`, `lift`, `crd` and `review` (the plan as a whole) are pure functions of that evidence. `identity`
 //! checks that the run fits its state, and `policies` that it is allowed.
-//! `saved` makes a plan again later, and compares the two.
+//! `saved` makes a plan again later, and compares the two. `view` is what is shown of either.
 
 mod ask;
 mod change;
@@ -37,6 +37,7 @@ mod step;
 mod targets;
 #[cfg(test)]
 mod testing;
+mod view;
 
 use std::{
     collections::BTreeSet,
@@ -76,12 +77,13 @@ pub(crate) use rolls::withhold_first_rolls;
 pub use saved::SavedPlan;
 pub(crate) use saved::recheck;
 pub(crate) use step::{Removal, Step, Work};
+pub use view::{PlanView, Remarks};
 
 use crate::{
     cluster::{Cluster, Discovery},
     fields::{Gate, Mask, Scrubber},
     graph::Graph,
-    manifest::{Condition, Diagnostic, KNOWN_AFTER_APPLY, Object, ObjectId, PerObject, unmask_placeholders},
+    manifest::{Condition, Diagnostic, Object, ObjectId, PerObject},
     stack::Resolved,
     state::{Entry, State},
 };
@@ -108,6 +110,7 @@ pub struct Plan {
     pub(crate) lifted: lift::Lifted,
     pub(crate) precautions: Precautions,
     discovery: Discovery,
+    context: String,
     /// As it was when the plan was made.
     pub(crate) state: State,
     pub(crate) scrubber: Scrubber,
@@ -210,13 +213,7 @@ impl Plan {
 
     /// The manifest that would be sent, with its sensitive fields masked.
     pub fn manifest(&self, id: &ObjectId) -> Option<Value> {
-        let object = self.declared(id)?;
-        let mut manifest = Mask::of(object).whole(object.body.clone());
-        let undecided = object.drawn.iter().filter(|path| object.fresh.contains(path));
-        undecided
-            .for_each(|path| path.get_mut(&mut manifest).into_iter().for_each(|it| *it = KNOWN_AFTER_APPLY.into()));
-        unmask_placeholders(&mut manifest, &object.body);
-        Some(manifest)
+        self.declared(id).map(view::masked)
     }
 
     /// The manifest of a desired object, or of a delete hook that runs.

@@ -1,6 +1,6 @@
 //! What a plan does to the stack's outputs.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Action, Change, Goal, Plan};
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// An output that is added, changed or removed. A sensitive value is masked, and a change to it alone does not show.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OutputChange {
     pub name: String,

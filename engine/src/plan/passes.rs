@@ -175,6 +175,7 @@ async fn passes(cluster: &Cluster, inputs: Inputs, scrubber: &mut Scrubber) -> R
         lifted,
         precautions,
         discovery,
+        context: cluster.context().into(),
         state,
         scrubber: std::mem::take(scrubber),
     };

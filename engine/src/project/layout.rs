@@ -113,6 +113,10 @@ impl Layout {
         self.parts_on(site).filter(|at| self.parts[*at].role != Role::Bystander)
     }
 
+    pub(super) fn is_leaving(&self, id: &InstanceId) -> bool {
+        self.position(id).is_some_and(|at| self.parts[at].role == Role::Leaving)
+    }
+
     /// Whether the run takes the instance off its cluster.
     pub(super) fn removes(&self, at: usize) -> bool {
         self.goal == Goal::Destroy || self.parts[at].role == Role::Leaving

@@ -25,6 +25,7 @@ mod run;
 mod saved;
 mod schedule;
 mod session;
+mod view;
 
 pub use compiled::CompiledProject;
 pub use file::{
@@ -35,3 +36,4 @@ pub use plan::ProjectPlan;
 pub use report::{ClusterReport, Report};
 pub use review::{ProjectReview, ProjectRun, Standing};
 pub use saved::SavedProjectPlan;
+pub use view::ProjectView;

@@ -51,7 +51,7 @@ impl ProjectPlan {
 
     /// Whether the instance is removed because the project file no longer has it.
     pub fn is_leaving(&self, id: &InstanceId) -> bool {
-        self.layout.position(id).is_some_and(|at| self.layout.parts[at].role == super::layout::Role::Leaving)
+        self.layout.is_leaving(id)
     }
 
     /// Each instance with one that it waits for, stages aside.

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    FleetOptions, InstanceId, Project, ProjectPlan, ProjectReview, ProjectRun, guards,
+    ClusterReport, FleetOptions, InstanceId, Project, ProjectPlan, ProjectReview, ProjectRun, ProjectView, Report,
+    guards,
     layout::{Layout, Role},
     order::Order,
     outputs::Given,
@@ -40,6 +41,9 @@ struct Stored {
     /// Whatever the caller needs in order to find the project again.
     invocation: Value,
     layout: Layout,
+    /// Only for showing it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<Diagnostic>,
     plans: Vec<StoredPlan>,
 }
 
@@ -62,6 +66,7 @@ pub struct SavedProjectPlan {
     invocation: Value,
     layout: Layout,
     order: Order,
+    warnings: Vec<Diagnostic>,
     /// By position.
     plans: BTreeMap<usize, SavedPlan>,
 }
@@ -76,7 +81,8 @@ impl ProjectPlan {
             let saved = plan.save(Value::Null)?;
             plans.extend(self.layout.position(&id).map(|at| (at, saved)));
         }
-        Ok(SavedProjectPlan { invocation, layout: self.layout.clone(), order: self.order.clone(), plans })
+        let (layout, order, warnings) = (self.layout.clone(), self.order.clone(), self.warnings.clone());
+        Ok(SavedProjectPlan { invocation, layout, order, warnings, plans })
     }
 }
 
@@ -94,8 +100,14 @@ impl SavedProjectPlan {
             plan: serde_json::from_slice(&plan.encode()).expect("a plan is JSON"),
         };
         let (invocation, layout, plans) = (self.invocation.clone(), self.layout.clone(), self.plans.iter().map(stored));
-        let stored =
-            Stored { kind: KIND.into(), format_version: FORMAT_VERSION, invocation, layout, plans: plans.collect() };
+        let stored = Stored {
+            kind: KIND.into(),
+            format_version: FORMAT_VERSION,
+            invocation,
+            layout,
+            warnings: self.warnings.clone(),
+            plans: plans.collect(),
+        };
         let mut bytes = serde_json::to_vec_pretty(&stored).expect("a plan has only strings as keys");
         bytes.push(b'\n');
         bytes
@@ -114,7 +126,7 @@ impl SavedProjectPlan {
                 format!("the plan has format version {format_version}, and this keelson knows only {FORMAT_VERSION}");
             return Err(refusal(message).help("use the newer keelson that wrote it").into());
         }
-        let Stored { kind, invocation, layout, plans: stored, .. } =
+        let Stored { kind, invocation, layout, warnings, plans: stored, .. } =
             serde_json::from_str(&text).map_err(|error| damaged(&error))?;
         let (mut order, mut plans) = (Order::free(layout.parts.len()), BTreeMap::new());
         let mut is_whole = kind == KIND && format_version > 0;
@@ -131,9 +143,25 @@ impl SavedProjectPlan {
         is_whole &= plans.keys().eq(&chosen) && order.edges().all(|(_, first)| plans.contains_key(&first));
         is_whole &= layout.sites.iter().all(|site| site.at_once > 0) && Schedule::new(&layout, &order).is_possible();
         match is_whole {
-            true => Ok(Self { invocation, layout, order, plans }),
+            true => Ok(Self { invocation, layout, order, warnings, plans }),
             false => Err(damaged(&"its instances, or their order, do not fit together")),
         }
+    }
+
+    /// See [`SavedPlan::view`].
+    pub fn view(&self) -> ProjectView<'_> {
+        let Self { layout, order, warnings, plans, .. } = self;
+        let clusters = layout.chosen_sites().map(|site| {
+            let stack = |at: usize| {
+                let mut view = plans.get(&at)?.view();
+                view.remarks.context.get_or_insert_with(|| site.context.clone());
+                Some((layout.parts[at].id.stack.clone(), Ok(view)))
+            };
+            let stacks = layout.chosen_on(site).filter_map(stack).collect();
+            ClusterReport { name: site.name.clone(), stage: site.stage.clone(), error: None, stacks }
+        });
+        let stacks = Report { project: layout.project.clone(), clusters: clusters.collect() };
+        ProjectView { stacks, errors: &[], warnings, layout, order }
     }
 
     /// See [`SavedPlan::with_policies`].

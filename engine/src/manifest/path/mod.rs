@@ -83,6 +83,11 @@ impl Segment {
 }
 
 impl FieldPath {
+    /// The names of the fields on the way, without the items of lists.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(Segment::name)
+    }
+
     /// A path of plain field names.
     pub(crate) fn of(fields: &[&str]) -> Self {
         Self(fields.iter().copied().map(Segment::field).collect())

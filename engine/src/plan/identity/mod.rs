@@ -5,7 +5,7 @@ mod selectors;
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use selectors::shared_misses;
@@ -20,14 +20,14 @@ use crate::{
 };
 
 /// How a run differs from the last apply in what it was given. Sensitive inputs are not compared.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SinceLastApply {
     pub namespace: Option<NamespaceChange>,
     pub inputs: Vec<InputChange>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NamespaceChange {
     pub before: String,
@@ -35,7 +35,7 @@ pub struct NamespaceChange {
 }
 
 /// A long value is given as its digest.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct InputChange {
     pub name: String,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Guarded;
 use crate::{
@@ -12,14 +12,25 @@ use crate::{
 };
 
 /// A verb on a resource, as a Role grants it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RbacPermission {
     /// Empty for a cluster-scoped resource.
     pub namespace: String,
     pub group: String,
     pub resource: String,
-    pub verb: &'static str,
+    #[serde(deserialize_with = "verb")]
+    pub verb: Verb,
+}
+
+/// Under its own name, serde would try to borrow it from the input.
+type Verb = &'static str;
+
+fn verb<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Verb, D::Error> {
+    const VERBS: [&str; 7] = ["get", "list", "watch", "create", "update", "patch", "delete"];
+    let verb = String::deserialize(deserializer)?;
+    // It is only shown, so a later release's verb must not make a plan file unreadable.
+    Ok(VERBS.into_iter().find(|known| *known == verb).unwrap_or("access"))
 }
 
 impl fmt::Display for RbacPermission {

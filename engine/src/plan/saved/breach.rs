@@ -8,8 +8,8 @@ use super::Expectation;
 use crate::{
     cluster::Failure,
     fields::MASKED,
-    manifest::ObjectId,
-    plan::{Action, Change, Check, FieldChange, KNOWN_AFTER_APPLY, Plan},
+    manifest::{KNOWN_AFTER_APPLY, ObjectId},
+    plan::{Action, Change, Check, FieldChange, Plan},
 };
 
 #[expect(clippy::large_enum_variant, reason = "there are few, and only in a plan that is refused")]

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Expectation, Seal};
 use crate::{
     manifest::{Condition, DeleteHooks, Diagnostic, Object, ObjectId, Rendered, StoredOutputs},
-    plan::{Change, Consent, Validation},
+    plan::{Change, Consent, Validation, view::Shown},
     policy::Policies,
     stack::{Desired, GuessedAtomic, LookedUp, Outputs, Parameters, Pedigree, Unknowns},
     state::ClusterIdentity,
@@ -38,6 +38,9 @@ pub(super) struct Stored {
     pub(super) changes: Vec<Change>,
     #[serde(default)]
     pub(super) unchanged: usize,
+    /// An apply does not read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) shown: Option<Box<Shown>>,
     pub(super) expectations: Vec<Expectation>,
     /// Objects that do not change, but have to be recorded or awaited.
     pub(super) tended: Vec<ObjectId>,

@@ -18,13 +18,14 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Action, Check, Coverage, Goal, Plan, PlanOptions, Work,
+    Action, Check, Coverage, Goal, Known, Plan, PlanOptions, PlanView, Work,
     passes::{destroy_within, plan_within},
+    view::{self, Shown},
 };
 use crate::{
     Error,
     cluster::Cluster,
-    manifest::{Diagnostic, Diagnostics, Object, ObjectId, Origin, PLAN_KIND as KIND},
+    manifest::{Diagnostic, Diagnostics, KNOWN_AFTER_APPLY, Object, ObjectId, Origin, PLAN_KIND as KIND},
     observe::identify,
     policy::{Declared, Policies},
     stack::{Desired, Parameters, Source},
@@ -59,7 +60,7 @@ impl Plan {
         saved.desired.objects.iter_mut().for_each(|object| object.body = object.blanked());
         saved.desired.pedigree.commit = saved.desired.pedigree.commit();
         saved.desired.keep_only_stored_outputs();
-        Ok(SavedPlan(Stored { invocation, seal, ..saved }))
+        Ok(SavedPlan(Stored { invocation, seal, shown: Some(Shown::of(self).into()), ..saved }))
     }
 
     /// Still has the sensitive values.
@@ -94,6 +95,7 @@ impl Plan {
             partial: self.is_partial(),
             changes: self.changes.clone(),
             unchanged: self.unchanged(),
+            shown: None,
             expectations: Expectation::all(self)?,
             seal: None,
             lookup_seal: None,
@@ -167,6 +169,31 @@ impl SavedPlan {
 
     pub fn stack(&self) -> &str {
         self.0.desired.name()
+    }
+
+    /// The plan as it was shown when it was made. It needs neither a cluster nor the files.
+    pub fn view(&self) -> PlanView<'_> {
+        let Stored { desired, shown, .. } = &self.0;
+        let mut changes = self.0.changes.clone();
+        let fields = changes.iter_mut().flat_map(|change| &mut change.fields);
+        for field in fields.filter(|field| field.after.as_ref().is_some_and(|it| it == KNOWN_AFTER_APPLY)) {
+            field.known = Known::AfterApply;
+        }
+        let objects = desired.objects.iter().map(|object| (&object.id, object)).collect();
+        PlanView {
+            stack: self.stack(),
+            server: &self.0.cluster.server,
+            changes: changes.into(),
+            unchanged: self.0.unchanged,
+            is_resumed: true,
+            destroys: self.0.destroys,
+            restores: self.restores(),
+            holes: &desired.pedigree.holes,
+            conditions: &desired.conditions,
+            errors: &[],
+            remarks: shown.as_ref().map(|shown| shown.remarks.clone()).unwrap_or_default(),
+            source: view::Source::Saved { objects, shown: shown.as_deref() },
+        }
     }
 
     /// Holds it against more policies than it was made with, and waives more.
