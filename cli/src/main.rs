@@ -45,7 +45,7 @@ fn main() -> ExitCode {
         }
     };
     start_logging(arguments.log);
-    let ui = Ui::new();
+    let ui = Ui::new(arguments.command.annotates());
     let outcome = tokio::runtime::Runtime::new().map_err(CommandError::from).and_then(|runtime| {
         let outcome = runtime.block_on(arguments.command.run(&ui));
         // A prompt may still be reading stdin on another thread.

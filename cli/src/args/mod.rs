@@ -13,7 +13,7 @@ pub(crate) use cluster::ClusterArgs;
 pub(crate) use consent::ConsentArgs;
 pub(crate) use inputs::FetchArgs;
 pub(crate) use instance::{InstanceArgs, LockArgs};
-pub(crate) use output::{Format, OutputArgs, PlanFormat};
+pub(crate) use output::{DiagramArgs, Format, OutputArgs, PlanFormat};
 pub(crate) use policy::PolicyArgs;
 pub(crate) use promotion::PromotionArgs;
 pub(crate) use target::{BUILTIN_PREFIX, TargetArgs, TargetFlags};

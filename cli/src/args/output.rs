@@ -1,6 +1,9 @@
 use clap::{Args, ValueEnum};
 
-use crate::render::plan::Detail;
+use crate::{
+    error::CommandError,
+    render::{markdown::Diagram, plan::Detail},
+};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub(crate) enum Format {
@@ -15,7 +18,7 @@ pub(crate) struct OutputArgs {
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     pub(crate) format: PlanFormat,
 
-    /// Show whole objects, and long diffs in full
+    /// Fold nothing: show every field of every object, and the whole objects
     #[arg(long)]
     verbose: bool,
 }
@@ -26,6 +29,24 @@ pub(crate) enum PlanFormat {
     Text,
     Json,
     Markdown,
+    Github,
+}
+
+#[derive(Args)]
+pub(crate) struct DiagramArgs {
+    /// With -o markdown, add a Mermaid graph of the changes
+    #[arg(long)]
+    diagram: bool,
+}
+
+impl DiagramArgs {
+    pub(crate) fn choice(&self, output: &OutputArgs) -> Result<Diagram, CommandError> {
+        match (self.diagram, output.format) {
+            (false, _) => Ok(Diagram::Omitted),
+            (true, PlanFormat::Markdown) => Ok(Diagram::Shown),
+            (true, _) => Err(CommandError::new("only Markdown output can hold a diagram").hint("pass -o markdown")),
+        }
+    }
 }
 
 impl OutputArgs {

@@ -32,7 +32,7 @@ pub(crate) struct ApplyCommand {
     #[command(flatten)]
     promotion: PromotionArgs,
     #[command(flatten)]
-    args: ApplyArgs,
+    pub(super) args: ApplyArgs,
 }
 
 #[derive(Args)]

@@ -13,7 +13,7 @@ use crate::{
 #[derive(Args)]
 pub(crate) struct DestroyArgs {
     #[command(flatten)]
-    run: RunArgs,
+    pub(super) run: RunArgs,
 }
 
 pub(crate) async fn run(DestroyArgs { run: args }: DestroyArgs, ui: &Ui) -> Result<Exit, CommandError> {

@@ -44,7 +44,7 @@ pub(crate) struct DriftArgs {
 
     /// The format of the result
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
-    format: Format,
+    pub(super) format: Format,
 
     #[command(flatten)]
     accept: drift_accept::AcceptArgs,
@@ -61,6 +61,7 @@ pub(super) enum Format {
     Json,
     Markdown,
     Junit,
+    Github,
 }
 
 pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> {
@@ -69,7 +70,7 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
     if args.accept.is_given() {
         return drift_accept::run(&args.accept, options, args.format, (args.target, &args.instance), ui).await;
     }
-    if args.watch && matches!(args.format, Format::Markdown | Format::Junit) {
+    if args.watch && !matches!(args.format, Format::Text | Format::Json) {
         return Err(CommandError::new("--watch prints a stream of events").hint("pass -o text or -o json"));
     }
     if args.all {
@@ -95,11 +96,13 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
         return drift_watch::run(instance.watch_drift(&options), &options, args.listen, args.format, ui).await;
     }
     let report = instance.drift(&options).await?;
-    report.warnings.iter().for_each(|warning| ui.warn(warning));
+    ui.warn_of(&report.warnings);
+    let cluster = instance.cluster().context();
     match args.format {
         Format::Text => ui.result(&render::drift::text(&report))?,
         Format::Json => ui.json(&render::drift::json(&report))?,
-        Format::Markdown => ui.data(&render::markdown::drift(&report))?,
+        Format::Markdown => ui.data(&render::markdown::drift(&report, cluster))?,
+        Format::Github => ui.annotate(&render::github::drift(&report, cluster))?,
         Format::Junit => {
             render::drift::caveats(&report).iter().for_each(|caveat| ui.note(caveat));
             ui.data(&render::junit::drift(&report, args.fail_on_unapplied))?

@@ -27,10 +27,12 @@ pub(super) async fn run(
         let error = CommandError::new(format!("no stack has its state in {place}, so nothing was checked"));
         return Err(error.hint("check a stack whose state is a file by itself, or `keelson state move --to cluster`"));
     }
+    let cluster = all.cluster.context();
     match format {
         Format::Text => ui.result(&render::drift_all::text(&found))?,
         Format::Json => ui.json(&render::drift_all::json(&found))?,
-        Format::Markdown => ui.data(&render::markdown::all_drift(&found))?,
+        Format::Markdown => ui.data(&render::markdown::all_drift(&found, cluster))?,
+        Format::Github => reports.iter().try_for_each(|it| ui.annotate(&render::github::drift(it, cluster)))?,
         Format::Junit => ui.data(&render::junit::all_drift(&found))?,
     }
     let failed = found.stacks.iter().filter_map(|it| Some(format!("{}: {}", it.stack, it.report.as_ref().err()?)));

@@ -8,6 +8,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         "plan",
         &["plan", "plan -f manifests/ --stack monitoring", "plan builtin:flux --set logLevel=debug --out plan.json"],
     ),
+    ("show", &["show shop.plan", "show shop.plan -o markdown", "show shop.plan --verbose"]),
     (
         "apply",
         &[

@@ -20,6 +20,7 @@ mod project;
 mod rehearse;
 mod rollback;
 mod run;
+mod show;
 mod stacks;
 mod state;
 mod status;
@@ -28,6 +29,7 @@ mod validate;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use crate::{
+    args::PlanFormat,
     error::{CommandError, Exit},
     terminal::{Ui, signals},
 };
@@ -52,6 +54,8 @@ pub(crate) fn command() -> clap::Command {
 pub(crate) enum Command {
     /// Show what an apply would change
     Plan(plan::PlanArgs),
+    /// Show a saved plan again; it needs no cluster
+    Show(show::ShowArgs),
     /// Make the cluster match the files, or carry out a plan file given as TARGET
     Apply(apply::ApplyCommand),
     /// Report what has changed in the cluster since the last apply
@@ -91,9 +95,25 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// Whether it was given `-o github`.
+    pub(crate) fn annotates(&self) -> bool {
+        let output = match self {
+            Self::Plan(args) => &args.output,
+            Self::Show(args) => &args.output,
+            Self::Apply(command) => &command.args.run.output,
+            Self::Destroy(args) => &args.run.output,
+            Self::Rollback(args) => &args.apply.run.output,
+            Self::Drift(args) => return matches!(args.format, drift::Format::Github),
+            Self::Validate(args) => return args.format == validate::Format::Github,
+            _ => return false,
+        };
+        output.format == PlanFormat::Github
+    }
+
     pub(crate) async fn run(self, ui: &Ui) -> Result<Exit, CommandError> {
         match self {
             Self::Plan(args) => signals::reading(ui, plan::run(args, ui)).await,
+            Self::Show(args) => show::run(&args, ui),
             Self::Apply(args) => apply::run(args, ui).await,
             Self::Drift(args) => signals::reading(ui, drift::run(args, ui)).await,
             Self::Destroy(args) => destroy::run(args, ui).await,

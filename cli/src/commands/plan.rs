@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use keelson_engine::plan::{Plan, Validation};
+use keelson_engine::plan::{PlanView, Validation};
 
 use super::rollback;
 use crate::{
-    args::{ConsentArgs, InstanceArgs, OutputArgs, PlanFormat, PromotionArgs, TargetArgs},
+    args::{ConsentArgs, DiagramArgs, InstanceArgs, OutputArgs, PlanFormat, PromotionArgs, TargetArgs},
     error::{CommandError, Exit},
     render::{self, consent::missing_rights, markdown::Diagram},
     setup::{
@@ -46,10 +46,8 @@ pub(crate) struct PlanArgs {
     #[arg(long)]
     full: bool,
 
-    /// With -o markdown, add a Mermaid graph of the changes
-    #[arg(long)]
-    pub(super) diagram: bool,
-
+    #[command(flatten)]
+    pub(super) diagram: DiagramArgs,
     #[command(flatten)]
     pub(super) promotion: PromotionArgs,
     #[command(flatten)]
@@ -63,9 +61,7 @@ pub(crate) struct PlanArgs {
 }
 
 pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
-    if args.diagram && args.output.format != PlanFormat::Markdown {
-        return Err(CommandError::new("only Markdown output can hold a diagram").hint("pass -o markdown"));
-    }
+    let diagram = args.diagram.choice(&args.output)?;
     let mut options = args.consent.plan_options()?;
     options.targets.clone_from(&args.only);
     options.validation = match (args.read_only, args.full) {
@@ -91,7 +87,7 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
             instance.plan_rollback(rollback, &options).await?
         }
     };
-    show(&plan, &args.output, if args.diagram { Diagram::Shown } else { Diagram::Omitted }, ui)?;
+    show(&plan.view(), &args.output, diagram, ui)?;
     missing_rights(&plan).iter().for_each(|rights| ui.warn(rights));
     if !plan.is_sound() {
         return Err(CommandError::objections(&plan));
@@ -103,10 +99,11 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
     Ok(if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success })
 }
 
-pub(super) fn show(plan: &Plan, output: &OutputArgs, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {
-    plan.warnings().iter().for_each(|warning| ui.warn(warning));
+pub(super) fn show(plan: &PlanView, output: &OutputArgs, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {
+    ui.warn_of(&plan.remarks.warnings);
     match output.format {
-        PlanFormat::Text => ui.result(&render::plan::text(plan, output.detail())),
+        PlanFormat::Text => ui.plan(&render::plan::text(plan, output.detail())),
+        PlanFormat::Github => ui.annotate(&render::github::plan(plan, output.detail())),
         PlanFormat::Json => ui.json(&render::plan::json(plan, output.detail())),
         PlanFormat::Markdown => ui.data(&render::markdown::plan(plan, output.detail(), diagram)),
     }

@@ -227,7 +227,10 @@ impl Rehearsal<'_> {
     /// Records the plan, and shows it if it is an upgrade's or a surprise.
     fn show(&self, plan: &Plan) -> Result<(), CommandError> {
         let stage = self.stage;
-        self.record.get().steps.push(json!({"step": stage.name(), "plan": render::plan::json(plan, Detail::Changes)}));
+        self.record
+            .get()
+            .steps
+            .push(json!({"step": stage.name(), "plan": render::plan::json(&plan.view(), Detail::Changes)}));
         if stage != Stage::Replan {
             plan.warnings().iter().for_each(|warning| self.ui.warn(warning));
         }
@@ -235,7 +238,7 @@ impl Rehearsal<'_> {
             || !plan.is_sound()
             || (stage == Stage::Replan && !plan.changes_awaiting_no_value().is_empty())
         {
-            self.say(&format!("{}: the plan is\n{}", stage.name(), render::plan::text(plan, Detail::Changes)))?;
+            self.say(&format!("{}: the plan is\n{}", stage.name(), render::plan::text(&plan.view(), Detail::Changes)))?;
         }
         if plan.is_sound() { Ok(()) } else { Err(CommandError::objections(plan)) }
     }

@@ -23,7 +23,7 @@ pub(crate) struct RollbackArgs {
     keep_crds: bool,
 
     #[command(flatten)]
-    apply: ApplyArgs,
+    pub(super) apply: ApplyArgs,
 }
 
 pub(super) fn options(to: Option<u64>, keep_crds: bool, target: &TargetArgs, ui: &Ui) -> RollbackOptions {

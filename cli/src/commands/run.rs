@@ -87,9 +87,10 @@ impl RunArgs {
         match self.output.format {
             _ if self.events => ui.event("result", render::apply::json(&report))?,
             PlanFormat::Text => ui.result(&render::apply::text(&report))?,
-            PlanFormat::Markdown => ui.data(&render::markdown::applied(&plan, self.output.detail(), &report))?,
+            PlanFormat::Github => ui.annotate(&render::github::notice(&render::apply::text(&report)))?,
+            PlanFormat::Markdown => ui.data(&render::markdown::applied(&plan.view(), self.output.detail(), &report))?,
             PlanFormat::Json => {
-                let mut json = render::plan::json(&plan, self.output.detail());
+                let mut json = render::plan::json(&plan.view(), self.output.detail());
                 json["result"] = render::apply::json(&report);
                 ui.json(&json)?;
             }
@@ -109,11 +110,11 @@ pub(super) fn failure(report: ApplyReport, next_step: &str) -> CommandError {
     if report.doomed.is_empty() { error } else { error.hint(FAIL_FAST) }
 }
 
-pub(super) async fn confirm(ui: &Ui) -> Result<Verdict, CommandError> {
+pub(super) async fn confirm(question: &str, ui: &Ui) -> Result<Verdict, CommandError> {
     if !ui.can_ask() {
         return Err(CommandError::new("there is no terminal to confirm on; nothing was written").hint("pass --yes"));
     }
-    match ui.confirm("Apply these changes? Only `yes` goes on:").await? {
+    match ui.confirm(&format!("{question} Only `yes` goes on:")).await? {
         true => Ok(Verdict::ApprovedAfterWaiting),
         false => Err(CommandError::new("cancelled; nothing was written")),
     }
@@ -130,21 +131,22 @@ pub(super) struct Prompt<'a> {
 impl Prompt<'_> {
     fn show(&self, plan: &Plan, asks: bool) -> Result<(), CommandError> {
         let (RunArgs { events, output, .. }, ui) = (self.args, &self.ui);
+        let (view, is_last) = (plan.view(), !plan.is_applicable() || (asks && !ui.can_ask()));
         // With JSON or Markdown, stdout gets one document: the plan if it ends here, and otherwise the plan with its result.
         if *events {
-            return ui.event("plan", render::plan::json(plan, output.detail()));
-        } else if output.format == PlanFormat::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
-            plan::show(plan, output, Diagram::Omitted, ui)?;
+            return ui.event("plan", render::plan::json(&view, output.detail()));
+        } else if matches!(output.format, PlanFormat::Text | PlanFormat::Github) || is_last {
+            plan::show(&view, output, Diagram::Omitted, ui)?;
         } else {
-            plan.warnings().iter().for_each(|warning| ui.warn(warning));
-            if asks {
-                ui.progress(render::plan::text(plan, output.detail()));
-            }
+            ui.warn_of(plan.warnings());
+        }
+        if asks && !is_last && output.format != PlanFormat::Text {
+            ui.progress(render::plan::text(&view, output.detail()));
         }
         if self.on_failure == OnFailure::RollBack && plan.is_applicable() && !plan.changes().is_empty() {
             match output.format {
                 PlanFormat::Text => ui.result(&render::plan::rollback(plan))?,
-                PlanFormat::Json | PlanFormat::Markdown => ui.progress(render::plan::rollback(plan).trim_end()),
+                _ => ui.progress(render::plan::rollback(plan).trim_end()),
             }
         }
         Ok(())
@@ -161,7 +163,11 @@ impl Review for Prompt<'_> {
         if !plan.is_applicable() {
             return Ok(Verdict::Approved);
         }
-        let verdict = if asks { confirm(&self.ui).await? } else { Verdict::Approved };
+        let verdict = if asks {
+            confirm(&render::plan::question::of_stack(&plan.view()), &self.ui).await?
+        } else {
+            Verdict::Approved
+        };
         self.progress.get_or_init(|| Progress::start(&self.ui, Some(plan.changes().len())));
         Ok(verdict)
     }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use keelson_engine::{
     manifest::Diagnostics,
     offline::Validated,
@@ -11,9 +11,9 @@ use keelson_engine::{
 use serde_json::{Value, json};
 
 use crate::{
-    args::{Format, InstanceArgs, PolicyArgs, TargetArgs},
+    args::{InstanceArgs, PolicyArgs, TargetArgs},
     error::{CommandError, Exit},
-    render::{counted, versioned},
+    render::{counted, github, versioned},
     setup::{
         configuration::{self, Need},
         instance, project,
@@ -25,7 +25,7 @@ use crate::{
 pub(crate) struct ValidateArgs {
     /// The format of the result
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
-    format: Format,
+    pub(super) format: Format,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -35,6 +35,14 @@ pub(crate) struct ValidateArgs {
     instance: InstanceArgs,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+    Github,
+}
+
 pub(crate) async fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandError> {
     let (checks, subject) = read(args, ui).await.inspect_err(|error| print_refusal(error, args.format, ui))?;
     let valid = match subject {
@@ -42,12 +50,16 @@ pub(crate) async fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandErr
         Subject::Stack(desired) => checks.run(*desired).map_err(CommandError::from),
     };
     let valid = valid.inspect_err(|error| print_refusal(error, args.format, ui))?;
-    valid.warnings.iter().for_each(|warning| ui.warn(warning));
+    ui.warn_of(&valid.warnings);
     match args.format {
-        Format::Text => ui.result(&text(&counted(valid.objects, "object"), [&valid]))?,
+        Format::Text | Format::Github => print(&text(&counted(valid.objects, "object"), [&valid]), args.format, ui)?,
         Format::Json => ui.json(&versioned(json(&valid)))?,
     }
     Ok(Exit::Success)
+}
+
+pub(super) fn print(verdict: &str, format: Format, ui: &Ui) -> Result<(), CommandError> {
+    if format == Format::Github { ui.annotate(&github::notice(verdict)) } else { ui.result(verdict) }
 }
 
 enum Subject {

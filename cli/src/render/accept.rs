@@ -10,7 +10,11 @@ use keelson_engine::{
 use serde_json::{Value, json};
 
 use super::style::{BOLD, GREEN, YELLOW};
-use super::{Page, counted, drift, value::fits_a_line};
+use super::{
+    Page, counted, drift,
+    value::{Diff, fits_a_line},
+    weight::Weight,
+};
 
 pub(crate) fn text(acceptance: &Acceptance) -> String {
     let Acceptance { accepted, not_accepted, files, values_file, report, .. } = acceptance;
@@ -58,7 +62,7 @@ impl Page {
             self.line(4, Style::new(), format!("{path}: {before} -> {after}{place}"));
         } else {
             self.line(4, Style::new(), format!("{path}:{place}"));
-            self.line_diff(6, before, after, usize::MAX);
+            self.diff(6, Diff::of(before, after), Weight::Field);
         }
     }
 }

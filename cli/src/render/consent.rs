@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keelson_engine::{
     manifest::ObjectId,
-    plan::{Action, Approval, Change, Plan},
+    plan::{Action, Approval, Change, Plan, RbacPermission},
 };
 
 /// More objects than this are not named for one flag in a hint.
@@ -84,7 +84,11 @@ pub(crate) fn lossless_ways(blocked: &[&Change]) -> Vec<String> {
 }
 
 pub(crate) fn missing_rights(plan: &Plan) -> Option<String> {
-    let rights: Vec<_> = plan.missing_rights().map(|right| format!("\n  {right}")).collect();
+    lacking(plan.missing_rights())
+}
+
+pub(super) fn lacking<'a>(rights: impl Iterator<Item = &'a RbacPermission>) -> Option<String> {
+    let rights: Vec<_> = rights.map(|right| format!("\n  {right}")).collect();
     (!rights.is_empty()).then(|| format!("applying this plan takes rights that this user lacks:{}", rights.concat()))
 }
 

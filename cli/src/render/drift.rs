@@ -3,17 +3,26 @@ use keelson_engine::drift::{Drift, DriftReport, DriftStatus, FieldDrift};
 use serde_json::{Value, json};
 
 use super::style::{BOLD, CYAN, DIM, RED, YELLOW};
-use super::{Page, counted, value::fits_a_line, versioned};
+use super::{
+    Page, counted,
+    value::{Diff, fits_a_line},
+    versioned,
+    weight::Weight,
+};
 
 pub(crate) const HOW_TO_ADOPT: &str = "To adopt an unmanaged object, add it to the files and apply with --adopt=KIND/NAMESPACE/NAME. It is never deleted.";
 
 pub(crate) fn text(report: &DriftReport) -> String {
+    page(report).0
+}
+
+pub(super) fn page(report: &DriftReport) -> Page {
     let mut page = Page::default();
     report.drift.iter().for_each(|drift| page.drift(drift));
     page.gap();
     page.line(0, BOLD, summary(report));
     page.caveats(report);
-    page.0
+    page
 }
 
 pub(crate) fn caveats(report: &DriftReport) -> Vec<String> {
@@ -64,15 +73,21 @@ pub(super) fn author(field: &FieldDrift) -> String {
 impl Page {
     pub(super) fn drift(&mut self, drift: &Drift) {
         let (style, heading) = heading(drift);
+        self.weigh(if drift.status == DriftStatus::Deleted { Weight::Critical } else { Weight::Object });
         self.line(0, style, heading);
-        drift.fields.iter().for_each(|field| self.drifted(field));
+        for field in &drift.fields {
+            let names: Vec<_> = field.path.names().collect();
+            self.drifted(field, Weight::of_field(&drift.id, &names, [&field.expected, &field.actual]));
+        }
+        self.weigh(Weight::Object);
     }
 
     pub(super) fn caveats(&mut self, report: &DriftReport) {
         caveats(report).iter().for_each(|caveat| self.line(0, DIM, caveat));
     }
 
-    fn drifted(&mut self, field: &FieldDrift) {
+    fn drifted(&mut self, field: &FieldDrift, weight: Weight) {
+        self.weigh(weight);
         let (path, expected, actual) = (&field.path, field.expected.as_ref(), field.actual.as_ref());
         let by = author(field);
         if fits_a_line(expected) && fits_a_line(actual) {
@@ -80,7 +95,7 @@ impl Page {
             self.line(4, Style::new(), format!("{path}: expected {expected}, actual {actual}{by}"));
         } else {
             self.line(4, Style::new(), format!("{path}: - expected, + actual{by}"));
-            self.line_diff(6, expected, actual, usize::MAX);
+            self.diff(6, Diff::of(expected, actual), weight);
         }
     }
 }

@@ -76,7 +76,9 @@ pub(crate) fn revision_text(revision: &Revision, changes: &[Change], detail: Det
     revision.message.iter().for_each(|message| page.line(2, Style::new(), format!("message: {message}")));
     revision.inputs.iter().for_each(|(name, value)| page.line(2, Style::new(), format!("input {name}: {value}")));
     page.gap();
-    changes.iter().for_each(|change| page.change(change, detail));
+    let entries = super::plan::entries(changes, &|_| None, detail);
+    entries.iter().for_each(|entry| page.append(&entry.page));
+    page.summed_up(&entries);
     if revision.outcome != Outcome::Succeeded {
         page.gap();
         page.line(

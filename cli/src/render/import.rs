@@ -18,11 +18,12 @@ pub(crate) fn text(import: &Import, adoption: &Adoption, folder: &Path) -> Strin
     import.skipped().iter().for_each(|it| page.line(0, DIM, format!("  skipped {}: {}", it.id, it.reason)));
     page.line(0, BOLD, format!("Wrote {} to {}.", counted(import.paths().count(), "file"), folder.display()));
     page.gap();
-    let changes = adoption.plan.changes().iter().filter(|change| adoption.changing.contains(&change.id));
-    changes.for_each(|change| page.planned(&adoption.plan, change, Detail::Changes));
-    page.chart_changes(&adoption.plan);
-    page.notes(&adoption.plan);
-    page.line(0, BOLD, plan::summary(&adoption.plan));
+    let plan = adoption.plan.view();
+    let changes = plan.changes.iter().filter(|change| adoption.changing.contains(&change.id));
+    plan::entries(changes, &|id| plan.manifest(id), Detail::Changes).iter().for_each(|it| page.append(&it.page));
+    page.chart_changes(&plan);
+    page.notes(&plan);
+    page.line(0, BOLD, plan::summary(&plan));
     match adoption.changing.len() {
         _ if adoption.changes_only_ownership() => page.line(0, GREEN, "Nothing but ownership would change."),
         0 => page.line(0, YELLOW, "The stack cannot be adopted as it is."),
@@ -35,7 +36,7 @@ pub(crate) fn text(import: &Import, adoption: &Adoption, folder: &Path) -> Strin
 }
 
 pub(crate) fn json(import: &Import, adoption: &Adoption) -> Value {
-    let mut document = plan::json(&adoption.plan, Detail::Changes);
+    let mut document = plan::json(&adoption.plan.view(), Detail::Changes);
     document["import"] = json!({
         "files": import.paths().map(|path| path.display().to_string()).collect::<Vec<_>>(),
         "skipped": import.skipped(),

@@ -1,4 +1,4 @@
-//! The engine's results as text, JSON, Markdown and JUnit. Nothing here prints.
+//! The engine's results as text, JSON, Markdown, JUnit and GitHub's annotations. Nothing here prints.
 
 pub(crate) mod accept;
 pub(crate) mod apply;
@@ -8,6 +8,7 @@ pub(crate) mod drift;
 pub(crate) mod drift_all;
 pub(crate) mod drift_watch;
 pub(crate) mod escape;
+pub(crate) mod github;
 pub(crate) mod graph;
 pub(crate) mod history;
 pub(crate) mod import;
@@ -19,21 +20,50 @@ pub(crate) mod project;
 pub(crate) mod status;
 pub(crate) mod style;
 mod value;
+mod weight;
 
 use std::{collections::BTreeMap, fmt::Display};
 
 use anstyle::Style;
 
 use escape::printable;
+use weight::Weight;
 
 /// The version of the JSON that commands print. Fields are added without raising it.
 const FORMAT_VERSION: u32 = 1;
 
-/// Lines of output. Whatever goes in is made safe to print.
-#[derive(Default)]
-struct Page(String);
+/// Lines of output. Whatever goes in is made safe to print. Beside the text is where each passage starts, and its weight.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Page(String, Vec<(usize, Weight)>);
 
 impl Page {
+    /// Of text that is safe to print already.
+    fn of_text(text: String) -> Self {
+        Self(text, Vec::new())
+    }
+
+    /// Starts a passage.
+    fn weigh(&mut self, weight: Weight) {
+        self.1.push((self.0.len(), weight));
+    }
+
+    fn passages(&self) -> impl Iterator<Item = (Weight, &str)> {
+        let starts = [(0, Weight::Object)].into_iter().chain(self.1.iter().copied());
+        let ends = self.1.iter().map(|(start, _)| *start).chain([self.0.len()]);
+        starts.zip(ends).map(|((start, weight), end)| (weight, &self.0[start..end])).filter(|it| !it.1.is_empty())
+    }
+
+    fn heaviest(&self) -> Option<Weight> {
+        self.passages().map(|(weight, _)| weight).max()
+    }
+
+    fn append(&mut self, other: &Self) {
+        for (weight, text) in other.passages() {
+            self.weigh(weight);
+            self.0 += text;
+        }
+    }
+
     fn of(write: impl FnOnce(&mut Self)) -> Self {
         let mut page = Self::default();
         write(&mut page);

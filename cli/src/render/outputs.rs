@@ -3,7 +3,7 @@
 use anstyle::Style;
 use keelson_engine::{
     offline::Secrets,
-    plan::Plan,
+    plan::PlanView,
     stack::{Computed, Outputs},
 };
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ fn value(output: &Computed, secrets: Secrets) -> Value {
 }
 
 /// JSON, so that it cannot be taken for the words that stand for none.
-fn inline(value: &Value) -> String {
+pub(super) fn inline(value: &Value) -> String {
     match value.as_str() {
         Some(words @ ("(sensitive)" | "(known after apply)")) => words.into(),
         _ => value.to_string(),
@@ -41,8 +41,8 @@ pub(crate) fn json(outputs: &Outputs, secrets: Secrets) -> Value {
 }
 
 impl Page {
-    pub(super) fn output_changes(&mut self, plan: &Plan) {
-        for it in plan.output_changes() {
+    pub(super) fn output_changes(&mut self, plan: &PlanView) {
+        for it in &plan.remarks.output_changes {
             let [before, after] = [&it.before, &it.after].map(|value| value.as_ref().map_or("(absent)".into(), inline));
             self.line(0, CYAN, format!("  output  {}: {before} -> {after}", it.name));
         }

@@ -27,7 +27,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Location {
     local: bool,
-    context: String,
+    pub(super) context: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     environment: Option<String>,
     state: Backend,

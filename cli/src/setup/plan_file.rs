@@ -101,6 +101,11 @@ pub(crate) fn read(path: &Path) -> Result<Saved, CommandError> {
     })
 }
 
+/// The context that the plan was made with.
+pub(crate) fn context(saved: &SavedPlan) -> Option<String> {
+    Some(serde_json::from_value::<Invocation>(saved.invocation().clone()).ok()?.location?.context)
+}
+
 /// Fills in what the command line leaves open from the one that made the plan.
 pub(crate) fn inherit(
     saved: &SavedPlan,

@@ -4,14 +4,19 @@ mod live;
 mod project;
 pub(crate) mod signals;
 mod snippet;
+mod wrap;
 
 use std::{
+    env,
     fmt::Display,
     io::{self, IsTerminal, Write},
 };
 
 use anstyle::Style;
-use keelson_engine::instance::Notification;
+use keelson_engine::{
+    instance::Notification,
+    manifest::{Diagnostic, Origin},
+};
 
 pub(crate) use live::Progress;
 pub(crate) use project::ProjectProgress;
@@ -20,6 +25,7 @@ use crate::{
     error::CommandError,
     render::{
         escape::{self, printable},
+        github::{Annotation, Checkout, Level},
         style::{CYAN, DIM, RED, YELLOW},
     },
 };
@@ -28,7 +34,10 @@ use crate::{
 const MOST_SNIPPETS: usize = 50;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Ui;
+pub(crate) struct Ui {
+    /// Warnings and errors also go to stdout, as GitHub's annotations.
+    annotates: bool,
+}
 
 /// Whoever reads stdout.
 #[derive(PartialEq)]
@@ -39,8 +48,30 @@ pub(crate) enum Reader {
 }
 
 impl Ui {
-    pub(crate) fn new() -> Self {
-        Self
+    pub(crate) fn new(annotates: bool) -> Self {
+        Self { annotates }
+    }
+
+    /// Like [`Self::result`]. On a terminal, long lines are broken between words.
+    pub(crate) fn plan(&self, text: &str) -> Result<(), CommandError> {
+        match terminal_size::terminal_size_of(io::stdout()) {
+            Some((width, _)) => self.result(&wrap::wrapped(text, width.0.into())),
+            None => self.result(text),
+        }
+    }
+
+    pub(crate) fn annotate(&self, annotations: &[Annotation]) -> Result<(), CommandError> {
+        let working_folder = env::current_dir()?;
+        let root = env::var_os("GITHUB_WORKSPACE").and_then(|root| std::fs::canonicalize(root).ok());
+        let checkout = Checkout { root: root.unwrap_or_else(|| working_folder.clone()), working_folder };
+        self.data(&annotations.iter().map(|annotation| annotation.command(&checkout)).collect::<String>())
+    }
+
+    /// Stderr has it too, so a failure to print it is not worth another error.
+    fn also_annotate(&self, level: Level, origin: Option<&Origin>, text: impl Display) {
+        if self.annotates {
+            let _ = self.annotate(&[Annotation::new(level, origin, text)]);
+        }
     }
 
     /// Prints a result for people, in colour where that is wanted.
@@ -97,7 +128,19 @@ impl Ui {
     }
 
     pub(crate) fn warn(&self, warning: impl Display) {
-        self.labelled(YELLOW, "warning", warning);
+        self.warn_at([(None, warning)]);
+    }
+
+    pub(crate) fn warn_of(&self, warnings: &[Diagnostic]) {
+        self.warn_at(warnings.iter().map(|warning| (warning.origin.as_ref(), warning)));
+    }
+
+    /// Each comes with the place that it is about, and names that itself.
+    pub(crate) fn warn_at<'a>(&self, warnings: impl IntoIterator<Item = (Option<&'a Origin>, impl Display)>) {
+        for (origin, warning) in warnings {
+            self.labelled(YELLOW, "warning", &warning);
+            self.also_annotate(Level::Warning, origin, warning);
+        }
     }
 
     pub(crate) fn notify(&self, notification: Notification) {
@@ -139,8 +182,13 @@ impl Ui {
             let line = diagnostic.origin.as_ref().filter(|_| nth < MOST_SNIPPETS).and_then(snippet::of);
             shown.message.extend(line.map(|line| format!("\n{line}")));
             self.labelled(RED, "error", shown);
+            self.also_annotate(Level::Error, diagnostic.origin.as_ref(), diagnostic);
         }
-        error.messages.iter().for_each(|message| self.labelled(RED, "error", message));
+        let hints: String = error.hints.iter().map(|hint| format!("\nhint: {hint}")).collect();
+        for message in &error.messages {
+            self.labelled(RED, "error", message);
+            self.also_annotate(Level::Error, None, format_args!("{message}{hints}"));
+        }
         error.hints.iter().for_each(|hint| self.labelled(CYAN, "hint", hint));
     }
 

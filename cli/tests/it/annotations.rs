@@ -71,9 +71,9 @@ fn a_destroy_spares_what_is_kept_with_its_namespace_and_crd() {
     - delete  ConfigMap $NAME/prune-false
     < forget  Widget $NAME/a
         note: stays in the cluster: it is marked keelson/keep
-    < forget  CustomResourceDefinition widgets.$NAME.test
-        note: stays in the cluster: it holds objects that stay
     < forget  Namespace $NAME
+        note: stays in the cluster: it holds objects that stay
+    < forget  CustomResourceDefinition widgets.$NAME.test
         note: stays in the cluster: it holds objects that stay
 
     Plan: 1 to delete, 3 to forget.

@@ -176,9 +176,9 @@ fn an_object_that_was_adopted_in_part_loses_our_fields_and_stays() {
     let node = sandbox.get("node/$NAME");
     sandbox.try_kubectl("delete node/$NAME");
     assert_snapshot!(applied, @r"
+    - delete  ConfigMap $NAME/whole
     < forget  ConfigMap $NAME/shared
         note: stays in the cluster: it was never this stack's as a whole; it loses data.ours
-    - delete  ConfigMap $NAME/whole
     < forget  Node $NAME
         note: stays in the cluster: it was never this stack's as a whole; it loses metadata.labels.pool
 
@@ -352,8 +352,8 @@ fn the_plan_says_that_a_failed_prune_is_not_rolled_back() {
     sandbox.apply(&[&with_metadata(&config_map("old", "{}"), "finalizers: [example.test/hold]")]);
     sandbox.declare(&[&config_map("new", "{}")]);
     assert_snapshot!(stdout(sandbox.stack("apply --yes --rollback-on-failure --timeout 1s").code(1)), @r"
-    + create  ConfigMap $NAME/new
     - delete  ConfigMap $NAME/old
+    + create  ConfigMap $NAME/new
 
     Plan: 1 to create, 1 to delete.
     Rollback is armed: if a write or a wait fails, what was changed is restored and what was created is deleted.

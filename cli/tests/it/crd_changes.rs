@@ -18,16 +18,17 @@ fn a_field_that_a_manifest_still_sets_cannot_leave_its_crd() {
     let sandbox = Sandbox::in_namespace();
     sandbox.apply(&[&crd(BOTH), &widget("ours", "{a: 1, b: x}")]);
     sandbox.declare(&[&crd(ONLY_A), &widget("ours", "{a: 1, b: x}")]);
-    assert_snapshot!(sandbox.shown("apply --yes --allow-delete crd", 1), @r#"
+    assert_snapshot!(sandbox.shown("apply --yes --allow-delete crd", 1), @r"
     ~ update  CustomResourceDefinition widgets.$NAME.test
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.b.type: "string" -> (absent)
+        v1: drops spec.b
         note: drops spec.b from Widget $NAME/ours
 
+    Some changes are summed up; --verbose shows every field of every object.
     Plan: 1 to update, 1 unchanged, 1 in error.
     error: app.yaml:6: Widget $NAME/ours: it sets spec.b, which its CRD will not have
       help: take that out of the manifest, or have it in the CRD at app.yaml:2
     hint: nothing was written
-    "#);
+    ");
 
     // Its removal from the object is then shown there, and needs no consent.
     sandbox.declare(&[&crd(ONLY_A), &widget("ours", "{a: 1}")]);
@@ -40,21 +41,20 @@ fn a_crd_change_names_what_it_drops_or_invalidates_in_others_objects_and_blocks_
     sandbox.apply(&[&crd(&format!("{BOTH}, c: {{type: string, default: auto}}"))]);
     sandbox.kubectl_on("create", &[&widget("big", "{a: 9}"), &widget("theirs", "{a: 1, b: x}")]);
     sandbox.declare(&[&crd("a: {type: integer, maximum: 5}")]);
-    assert_snapshot!(sandbox.shown("apply --yes", 1), @r#"
+    assert_snapshot!(sandbox.shown("apply --yes", 1), @r"
     ~ update  CustomResourceDefinition widgets.$NAME.test
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.a.maximum: (absent) -> 5
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.b.type: "string" -> (absent)
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.c.default: "auto" -> (absent)
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.c.type: "string" -> (absent)
+        v1: drops spec.{b, c}
+        v1: tightens spec.a (maximum none -> 5)
         note: drops spec.b from Widget $NAME/theirs
         note: makes spec.a invalid (maximum) in Widget $NAME/big
         blocked until --allow-delete CustomResourceDefinition/widgets.$NAME.test: it deletes data from Widget $NAME/theirs
 
+    Some changes are summed up; --verbose shows every field of every object.
     Plan: 1 to update, 1 blocked.
     error: 1 change blocked
     hint: if that is what you want, pass --allow-delete CustomResourceDefinition/widgets.$NAME.test
     hint: nothing was written
-    "#);
+    ");
 
     let user = sandbox.user("[{apiGroups: [apiextensions.k8s.io], resources: ['*'], verbs: ['*']}]");
     let blind = sandbox.shown(&format!("plan --kubeconfig {user}"), 1);

@@ -161,9 +161,9 @@ fn a_namespace_or_crd_stays_while_the_stack_has_objects_in_it() {
     let sandbox = Sandbox::new();
     sandbox.apply(&[NAMESPACE, WIDGET_CRD, &widget("a", "{}")]);
     assert_snapshot!(shown(sandbox.apply(&[&widget("a", "{}")])), @r"
-    < forget  CustomResourceDefinition widgets.$NAME.test
-        note: stays in the cluster: it holds objects that stay
     < forget  Namespace $NAME
+        note: stays in the cluster: it holds objects that stay
+    < forget  CustomResourceDefinition widgets.$NAME.test
         note: stays in the cluster: it holds objects that stay
 
     Plan: 2 to forget, 1 unchanged.

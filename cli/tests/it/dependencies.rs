@@ -56,21 +56,22 @@ fn a_crd_changes_together_with_its_objects() {
         &widget("new", "{colour: red}"),
         &crd(&[("v1", STORED, "size: {type: integer}, colour: {type: string}")]),
     ]);
-    assert_snapshot!(sandbox.stack("plan"), @r#"
+    assert_snapshot!(sandbox.stack("plan"), @r"
     exit code: 0
     --- stdout
-    ~ update  CustomResourceDefinition widgets.$NAME.test
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.colour.type: (absent) -> "string"
-        spec.versions[name=v1].schema.openAPIV3Schema.properties.spec.properties.size.maximum: 1 -> (absent)
     ~ update  Widget $NAME/old  (deferred)
         spec.size: 1 -> 2
     + create  Widget $NAME/new  (deferred)
+    ~ update  CustomResourceDefinition widgets.$NAME.test
+        v1: loosens spec.size (maximum 1 -> none)
+        v1: adds spec.colour
 
     2 deferred: waits for CustomResourceDefinition widgets.$NAME.test
+    Some changes are summed up; --verbose shows every field of every object.
     Plan: 1 to create, 2 to update, 2 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
-    "#);
+    ");
     sandbox.stack("apply --yes").success();
     assert_eq!(sandbox.live("widgets.$NAME.test/new").unwrap()["spec"], json!({"colour": "red"}));
     sandbox.assert_converged();
@@ -134,21 +135,23 @@ fn pods_and_token_secrets_wait_for_their_account_and_class() {
         &account("app"),
         "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NAME}, value: 1}",
     ]);
-    assert_snapshot!(sandbox.stack("plan"), @r"
+    assert_snapshot!(sandbox.stack("plan"), @r#"
     exit code: 0
     --- stdout
     + create  ServiceAccount $NAME/app
     + create  Pod $NAME/with-account  (deferred)
+        image: "web:1"
     + create  Secret $NAME/token
     + create  PriorityClass $NAME
     + create  Pod $NAME/with-class  (deferred)
+        image: "web:1"
 
     1 deferred: waits for ServiceAccount $NAME/app
     1 deferred: waits for PriorityClass $NAME
     Plan: 5 to create, 2 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
-    ");
+    "#);
     sandbox.stack("apply --yes").success();
     eventually(|| sandbox.live("secret/token").unwrap()["data"]["token"].is_string());
     sandbox.assert_converged();

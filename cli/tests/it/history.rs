@@ -59,6 +59,7 @@ fn without_the_files_a_rollback_restores_an_image_and_a_pruned_object_and_keeps_
       message: release 2
       input tag: "2"
 
+    - delete  ConfigMap $NAME/flags
     ~ update  Secret $NAME/db
         data.password: (sensitive) -> (sensitive)
     ~ update  Deployment $NAME/web
@@ -66,7 +67,6 @@ fn without_the_files_a_rollback_restores_an_image_and_a_pruned_object_and_keeps_
         spec.template.spec.containers[name=main].image: "web:1" -> "web:2"
         note: its pods restart because Secret db changes
     + create  ConfigMap $NAME/later
-    - delete  ConfigMap $NAME/flags
     "#);
 
     sandbox.keelson("plan --stack $NAME --revision 1 --detailed-exitcode").code(2);
@@ -79,10 +79,10 @@ fn without_the_files_a_rollback_restores_an_image_and_a_pruned_object_and_keeps_
     Going back to revision 1:
 
     Component app:
+    - delete  ConfigMap $NAME/later
     ~ update  Deployment $NAME/web
         spec.template.spec.containers[name=main].image: "web:2" -> "web:1"
     + create  ConfigMap $NAME/flags
-    - delete  ConfigMap $NAME/later
       note    Secret $NAME/db: keeps its live value in data.password
 
     Plan: 1 to create, 1 to update, 1 to delete, 1 unchanged.
@@ -193,13 +193,13 @@ fn a_hole_without_a_live_value_blocks_and_a_crd_goes_back_only_with_consent() {
     sandbox.apply(&[&later, &idle("web:2")]);
     assert_snapshot!(sandbox.shown("rollback --yes", 1), @r#"
     Going back to revision 1:
-    ~ update  CustomResourceDefinition widgets.$NAME.test
-        spec.names.categories: ["$NAME"] -> (absent)
-        blocked until --allow-delete CustomResourceDefinition/widgets.$NAME.test: it would be downgraded to revision 1; --keep-crds goes back without that
     + create  Secret $NAME/db
         blocked until its value is back in the cluster: revision 1 holds no sensitive values, and the cluster has none for data.password
     ~ update  Deployment $NAME/web
         spec.template.spec.containers[name=main].image: "web:2" -> "web:1"
+    ~ update  CustomResourceDefinition widgets.$NAME.test
+        spec.names.categories: ["$NAME"] -> (absent)
+        blocked until --allow-delete CustomResourceDefinition/widgets.$NAME.test: it would be downgraded to revision 1; --keep-crds goes back without that
 
     Plan: 1 to create, 2 to update, 2 blocked.
     error: 2 changes blocked

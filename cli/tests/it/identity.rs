@@ -98,9 +98,9 @@ fn a_run_in_another_namespace_than_the_states_is_blocked() {
     Since the last apply:
       namespace: $NAME-a -> $NAME-b
 
-    + create  Secret $NAME-b/db
-        blocked until --allow-namespace-change: the state was made with the namespace $NAME-a, and this run has $NAME-b
     - delete  Secret $NAME-a/db
+        blocked until --allow-namespace-change: the state was made with the namespace $NAME-a, and this run has $NAME-b
+    + create  Secret $NAME-b/db
         blocked until --allow-namespace-change: the state was made with the namespace $NAME-a, and this run has $NAME-b
 
     Plan: 1 to create, 1 to delete, 2 blocked.

@@ -68,8 +68,8 @@ fn nothing_is_created_if_the_state_file_cannot_be_written() {
     assert_snapshot!(sandbox.stack("apply --yes"), @r"
     exit code: 1
     --- stdout
-    + create  ConfigMap $NAME/b
     - delete  ConfigMap $NAME/a
+    + create  ConfigMap $NAME/b
 
     Plan: 1 to create, 1 to delete.
     --- stderr

@@ -11,11 +11,10 @@ fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     let shop = |line: &str| {
         sandbox.keelson(&format!("{line} '{}/../plans/shop' --local --state shop.json", env!("CARGO_MANIFEST_DIR")))
     };
-    assert_snapshot!(shop("plan"), @r"
+    assert_snapshot!(shop("plan"), @r#"
     exit code: 0
     --- stdout
     Component base:
-    + create  CustomResourceDefinition catalogs.shop.example.com
     + create  Namespace shop
     + create  Catalog shop/chandlery  (deferred)
 
@@ -25,18 +24,23 @@ fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     + create  RoleBinding shop/worker  (deferred)
     + create  Secret shop/db  (deferred)
     + create  Deployment shop/worker  (deferred)
+        image: "busybox:1.37"
 
     Component web:
     + create  ConfigMap shop/web  (deferred)
     + create  Deployment shop/web  (deferred)
+        image: "nginx:1.27"
     + create  Service shop/web  (deferred)
+
+    Component base:
+    + create  CustomResourceDefinition catalogs.shop.example.com
 
     1 deferred: waits for CustomResourceDefinition catalogs.shop.example.com
     8 deferred: waits for Namespace shop
     Plan: 11 to create, 9 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
-    ");
+    "#);
     shop("apply --yes").success();
     assert_eq!(sandbox.get("deploy/web -n shop").unwrap()["status"]["availableReplicas"], 2);
     assert_snapshot!(shop("plan --detailed-exitcode"), @r"
@@ -67,6 +71,7 @@ fn a_plan_shows_changed_fields_and_the_apply_prunes_what_left_the_files() {
     assert_snapshot!(sandbox.stack("plan --detailed-exitcode"), @r#"
     exit code: 2
     --- stdout
+    - delete  ConfigMap $NAME/old
     ~ update  Deployment $NAME/web
         spec.template.spec.containers[name=main].image: "web:1" -> "web:2"
     ~ update  ConfigMap $NAME/settings
@@ -78,7 +83,6 @@ fn a_plan_shows_changed_fields_and_the_apply_prunes_what_left_the_files() {
     ~ update  Secret $NAME/db
         data.password: (sensitive) -> (sensitive)
     + create  ConfigMap $NAME/new
-    - delete  ConfigMap $NAME/old
 
     Plan: 1 to create, 3 to update, 1 to delete.
     --- stderr

@@ -58,10 +58,10 @@ fn a_renamed_service_gets_its_node_port_after_a_consented_outage() {
     let port = with_node_port(&sandbox, "old");
     sandbox.declare(&[&exposed("new", &port)]);
     assert_snapshot!(sandbox.shown("apply --yes", 1), @r"
-    + create  Service $NAME/new  (deferred)
     - delete  Service $NAME/old
         note: deleted first, to free its node port for Service $NAME/new
         blocked until --allow-delete Service/$NAME/old: it is gone before its successor exists, which is an outage
+    + create  Service $NAME/new  (deferred)
 
     1 deferred: waits for Service $NAME/old
     Plan: 1 to create, 1 to delete, 1 deferred, 1 blocked.

@@ -257,9 +257,9 @@ fn replicas_are_left_to_the_stacks_autoscaler_for_as_long_as_it_is_declared() {
 
     sandbox.declare(&[&deployment("web", "web:2"), &db(""), &scalers[1]]);
     assert_snapshot!(sandbox.shown("plan", 0), @r"
+    - delete  HorizontalPodAutoscaler $NAME/web
     ~ update  Deployment $NAME/web
         spec.replicas: 3 -> 1  (set by kube-controller-manager)
-    - delete  HorizontalPodAutoscaler $NAME/web
 
     Plan: 1 to update, 1 to delete, 2 unchanged.
     ");

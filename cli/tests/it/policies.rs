@@ -47,23 +47,19 @@ fn the_examples_of_the_manual_pass_what_is_right_and_report_all_that_is_wrong_at
     let root = workload("CronJob", "root", "", &container("securityContext: {privileged: true}"));
     declare(&[&web, &deployment("api", "registry.test:5000/api"), &root], maps(2));
     assert_snapshot!(sandbox.shown(&format!("apply --yes {all}"), 1), @r#"
+    - delete  ConfigMap $NAME/old
+        blocked until --waive no-deletes: nothing is deleted in production
     + create  Deployment $NAME/api
+        image: "registry.test:5000/api"
         blocked until --waive pinned-images: pin every image of registry.test:5000/api
         blocked until --waive required-labels: give it the labels team and tier
     + create  CronJob $NAME/root
+        image: "web:1"
+        privileged: true
         blocked until --waive no-privileged-pods: it has the privileges of its node
-    ~ update  ConfigMap $NAME/m0
+    ~ update  each of 5 objects
         data.k: "1" -> "2"
-    ~ update  ConfigMap $NAME/m1
-        data.k: "1" -> "2"
-    ~ update  ConfigMap $NAME/m2
-        data.k: "1" -> "2"
-    ~ update  ConfigMap $NAME/m3
-        data.k: "1" -> "2"
-    ~ update  ConfigMap $NAME/m4
-        data.k: "1" -> "2"
-    - delete  ConfigMap $NAME/old
-        blocked until --waive no-deletes: nothing is deleted in production
+        in ConfigMap $NAME/{m0, m1, m2, m3, m4}
 
     Plan: 2 to create, 5 to update, 1 to delete, 1 unchanged, 3 blocked, 2 in error.
     error: small-steps.yaml:2: policy `small-steps`: the plan has 8 changes, and at most 5 may be to what exists

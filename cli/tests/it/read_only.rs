@@ -46,6 +46,7 @@ fn a_read_only_plan_has_the_changes_of_a_checked_one_and_says_that_it_is_uncheck
         ["id", "action", "fields"].iter().for_each(|part| assert_eq!(unchecked[part], checked[part]));
     }
     assert_snapshot!(sandbox.shown("plan --read-only", 0), @r#"
+    - delete  ConfigMap $NAME/leaving
     ~ update  CronJob $NAME/nightly  (unchecked: the plan is read-only)
         spec.jobTemplate.spec.template.spec.containers[name=main].args: ["old"] -> ["new"]
         spec.jobTemplate.spec.template.spec.containers[name=main].env[name=A]: {"name":"A","value":"a"} -> (absent)
@@ -62,7 +63,6 @@ fn a_read_only_plan_has_the_changes_of_a_checked_one_and_says_that_it_is_uncheck
     ~ update  ConfigMap $NAME/edited  (unchecked: the plan is read-only)
         data.a: "theirs" -> "ours"  (set by kubectl-patch)
     + create  ConfigMap $NAME/coming  (unchecked: the plan is read-only)
-    - delete  ConfigMap $NAME/leaving
 
     Plan: 1 to create, 5 to update, 1 to delete.
     "#);

@@ -331,7 +331,7 @@ fn a_refusal_of_a_field_that_does_not_change_is_no_reason_to_replace() {
 }
 
 #[test]
-fn a_long_plan_is_cut_short_but_keeps_what_forces_the_replacement() {
+fn a_long_plan_has_every_field_and_its_replacement_first() {
     let sandbox = Sandbox::in_namespace();
     let keys: String = (10..40).map(|key| format!("k{key}: <a|b>, ")).collect();
     let lines: String = (0..50).map(|line| format!("{line}\\n")).collect();
@@ -345,17 +345,14 @@ fn a_long_plan_is_cut_short_but_keeps_what_forces_the_replacement() {
     let short = sandbox.shown("plan --allow-replace", 0);
     let landmarks: Vec<_> = short.lines().filter(|line| !line.contains(".k") && !line.contains(" + ")).collect();
     assert_snapshot!(landmarks.join("\n"), @r#"
-    ~ update  ConfigMap $NAME/big
-        data.a:
-          ... and 10 more lines; --verbose shows all
-        ... and 6 more fields; --verbose shows all
     ! replace Secret $NAME/typed
         type: "a" -> "b"  (forces replacement)
-        ... and 6 more fields; --verbose shows all
+    ~ update  ConfigMap $NAME/big
+        data.a:
 
     Plan: 1 to update, 1 to replace.
     "#);
-    assert_eq!((short.matches(" -> ").count(), short.matches(" + ").count()), (24 + 25, 40));
+    assert_eq!((short.matches(" -> ").count(), short.matches(" + ").count()), (30 + 31, 50));
 
     let whole = sandbox.shown("plan --allow-replace --verbose", 0);
     assert_eq!((whole.matches(" -> ").count(), whole.matches(" + ").count()), (30 + 31, 50));

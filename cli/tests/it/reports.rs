@@ -1,4 +1,4 @@
-//! Markdown and JUnit, and hostile text in every format.
+//! Markdown, JUnit, annotations and `show`, and hostile text in every format.
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -23,10 +23,23 @@ fn a_comment_has_counts_then_dangers_then_folded_diffs() {
     let frozen = |value: &str| config_map("frozen", &format!("{{a: {value}}}, immutable: true"));
     sandbox.apply(&[&config_map("old", "{}"), &config_map("app", "{a: one}"), &frozen("one")]);
     sandbox.declare(&[&config_map("app", "{a: two}"), &frozen("two")]);
+    let annotations = sandbox.stack("plan -o github").code(1);
+    assert_snapshot!(annotations.normalize(&annotations.stdout), @r#"
+    ::notice title=$NAME on keelson-local::Plan: 1 to update, 1 to replace, 1 to delete, 1 blocked.
+    ::error file=app.yaml,line=4,title=replace ConfigMap $NAME/frozen::! replace ConfigMap $NAME/frozen%0A    data.a: "one" -> "two"  (forces replacement)%0A    blocked until --allow-replace: data.a cannot be changed in place
+    ::warning title=delete ConfigMap $NAME/old::- delete  ConfigMap $NAME/old
+    ::notice file=app.yaml,line=2,title=update ConfigMap $NAME/app::~ update  ConfigMap $NAME/app%0A    data.a: "one" -> "two"
+    ::error title=keelson::1 change blocked%0Ahint: to keep an object, undo the change that forces its replacement%0Ahint: if that is what you want, pass --allow-replace=ConfigMap/$NAME/frozen
+    "#);
+    sandbox.stack("plan --allow-replace --out saved.plan").success();
+    for flags in ["", "--verbose", "-o json --verbose", "-o markdown --diagram", "-o github"] {
+        let planned = sandbox.stack(&format!("plan --allow-replace {flags}")).success().stdout;
+        assert_eq!(sandbox.keelson(&format!("show saved.plan {flags}")).success().stdout, planned);
+    }
     assert_snapshot!(sandbox.stack("plan -o markdown"), @r#"
     exit code: 1
     --- stdout
-    ### Stack <code>$NAME</code>
+    ### Stack <code>$NAME</code> on <code>keelson-local</code>
 
     **Plan: 1 to update, 1 to replace, 1 to delete, 1 blocked.**
 
@@ -47,12 +60,12 @@ fn a_comment_has_counts_then_dangers_then_folded_diffs() {
     <details><summary>3 changes</summary>
 
     ```diff
-    ~ update  ConfigMap $NAME/app
-        data.a: "one" -> "two"
     ! replace ConfigMap $NAME/frozen
         data.a: "one" -> "two"  (forces replacement)
         blocked until --allow-replace: data.a cannot be changed in place
     - delete  ConfigMap $NAME/old
+    ~ update  ConfigMap $NAME/app
+        data.a: "one" -> "two"
     ```
 
     </details>
@@ -64,7 +77,7 @@ fn a_comment_has_counts_then_dangers_then_folded_diffs() {
     "#);
     let destroyed = sandbox.stack("destroy --yes -o markdown").success();
     assert_snapshot!(destroyed.normalize(&destroyed.stdout), @r"
-    ### Stack <code>$NAME</code>
+    ### Stack <code>$NAME</code> on <code>keelson-local</code>
 
     **Plan: 3 to delete.**
 
@@ -101,7 +114,7 @@ fn the_diagram_shows_what_waits_for_what() {
     assert_snapshot!(sandbox.stack("plan -o markdown --diagram"), @r#"
     exit code: 0
     --- stdout
-    ### Stack <code>$NAME</code>
+    ### Stack <code>$NAME</code> on <code>keelson-local</code>
 
     **Plan: 3 to create, 1 deferred.**
 
@@ -118,8 +131,8 @@ fn the_diagram_shows_what_waits_for_what() {
 
     ```diff
     + create  Namespace $NAME
-    + create  CustomResourceDefinition widgets.$NAME.test
     + create  Widget $NAME/w  (deferred)
+    + create  CustomResourceDefinition widgets.$NAME.test
     ```
 
     </details>
@@ -167,6 +180,11 @@ fn hostile_values_stay_text_in_every_format() {
     for format in ["text", "json", "markdown"] {
         assert_inert(&sandbox.stack(&format!("plan --verbose -o {format}")).success());
     }
+    let annotations = sandbox.stack("plan -o github").success();
+    assert_snapshot!(annotations.normalize(&annotations.stdout), @r#"
+    ::notice title=$NAME on keelson-local::Plan: 1 to update, 1 unchanged.
+    ::notice file=app.yaml,line=2,title=update ConfigMap $NAME/app::~ update  ConfigMap $NAME/app%0A    data.a:%0A      - calm%0A      + ````%0A      + </details> @team ]]> & "%0A      +   ::error::a%0A      + ##\u{5b}error]b ##vso\u{5b}c]%0A      + \u{1b}[2J\u{9b}\u{202e}\u{ffff}
+    "#);
     assert_eq!(sandbox.stack("plan -o json").json()["changes"][0]["fields"][0]["after"], HOSTILE);
 
     sandbox.stack("apply --yes").success();
@@ -180,11 +198,14 @@ fn hostile_values_stay_text_in_every_format() {
         output
     };
     drift("text");
+    let annotations = sandbox.stack("drift -o github").code(2).stdout;
+    let starts: Vec<_> = annotations.lines().map(|line| line.split_once("title=").unwrap().0).collect();
+    assert_eq!(starts, ["::notice ", "::error file=app.yaml,line=2,"]);
     let field = &drift("json").json()["drift"][0]["fields"][0];
     assert_eq!(field["expected"], HOSTILE);
     let shown = |output: Output| output.normalize(&output.stdout).replace(field["time"].as_str().unwrap(), "$WHEN");
     assert_snapshot!(shown(drift("markdown")), @r#"
-    ### Drift check of <code>$NAME</code>
+    ### Drift check of <code>$NAME</code> on <code>keelson-local</code>
 
     **Drift: 1 modified, 1 object in sync.**
 
@@ -217,6 +238,41 @@ fn hostile_values_stay_text_in_every_format() {
       </testsuite>
     </testsuites>
     "#);
+}
+
+#[test]
+fn every_stored_plan_is_shown_without_a_cluster() {
+    let sandbox = Sandbox::offline();
+    let show = |name: &str, flags: &str| {
+        sandbox.keelson(&format!("show '{}/../testdata/formats/{name}.json' {flags}", env!("CARGO_MANIFEST_DIR")))
+    };
+    assert_snapshot!(show("plan-v1", ""), @r#"
+    exit code: 0
+    --- stdout
+    - delete  ConfigMap shop/old
+    ~ update  Secret shop/db
+        data.password: (sensitive) -> (sensitive)
+    ~ update  Widget shop/small
+        spec.size: 1 -> 2
+    ~ update  Deployment shop/web
+        spec.template.spec.containers[name=web].image: "web:1" -> "web:2"
+    + create  ConfigMap shop/new
+
+    Plan: 1 to create, 3 to update, 1 to delete.
+    "#);
+    for name in ["plan-v1", "plan-v1-charts", "plan-v1-policies", "plan-v2"] {
+        assert_ne!(show(name, "-o json --detailed-exitcode").code(2).json()["changes"], json!([]));
+        assert!(show(name, "-o markdown --diagram").success().stdout.contains("too old for a diagram"));
+    }
+    assert!(show("plan-v1-shown", "-o markdown --diagram").success().stdout.contains("n1 --> n0"));
+    assert!(show("state-v1", "").code(1).stderr.contains("it is no plan file"));
+}
+
+#[test]
+fn an_error_in_a_file_is_annotated_at_its_line() {
+    let sandbox = Sandbox::offline();
+    sandbox.write("deploy/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\nreplicas: 2\n");
+    assert_snapshot!(sandbox.keelson("validate -f deploy -o github").code(1).stdout, @r"::error file=deploy/a.yaml,line=3,title=keelson::deploy/a.yaml:3: this is not a manifest: it has neither `apiVersion` nor `kind`%0A  help: add them, or keep the file out of the input: move it, start its name with a dot, or name the manifests one by one");
 }
 
 #[test]

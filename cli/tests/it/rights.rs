@@ -78,11 +78,11 @@ fn missing_write_rights_are_all_in_the_plan_and_stop_the_apply_before_it_writes(
     assert_snapshot!(sandbox.stack(&format!("plan {user}")), @r#"
     exit code: 0
     --- stdout
+    - delete  Secret $NAME/db
     ~ update  Deployment $NAME/web  (unchecked: the user may not dry-run it)
         spec.template.spec.containers[name=main].image: "web:1" -> "web:2"
     + create  ConfigMap $NAME/allowed
     + create  ServiceAccount $NAME/new  (unchecked: the user may not dry-run it)
-    - delete  Secret $NAME/db
 
     Plan: 2 to create, 1 to update, 1 to delete.
     --- stderr

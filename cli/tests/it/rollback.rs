@@ -92,6 +92,7 @@ fn a_failed_apply_ends_with_what_was_done_what_failed_and_what_was_not_tried() {
     let failed = sandbox.stack("apply --yes --timeout 8s").code(1);
     assert_snapshot!(failed.normalize(&failed.stdout), @r#"
     + create  Pod $NAME/web
+        image: "broken:1"
     + create  ConfigMap $NAME/after
 
     Plan: 2 to create.

@@ -86,12 +86,12 @@ fn a_secret_goes_through_its_whole_life_unseen_while_the_plan_names_its_keys() {
     assert_snapshot!(quietly(&sandbox, "plan --prune-fields"), @r"
     exit code: 0
     --- stdout
+    - delete  Secret $NAME/listed
     ~ update  Secret $NAME/db
         data.added: (absent) -> (sensitive)
         data.changed: (sensitive) -> (sensitive)
         data.dropped: (sensitive) -> (absent)
         data.extra: (sensitive) -> (absent)  (set by kubectl-patch)
-    - delete  Secret $NAME/listed
 
     Plan: 1 to update, 1 to delete.
     --- stderr

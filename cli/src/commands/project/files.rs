@@ -8,8 +8,10 @@ use keelson_engine::{
 use serde_json::json;
 
 use crate::{
-    args::Format,
-    commands::{export, graph, validate},
+    commands::{
+        export, graph,
+        validate::{self, Format},
+    },
     error::{CommandError, Exit},
     render::{counted, project},
     terminal::Ui,
@@ -26,9 +28,8 @@ fn unless_errors<T>(report: Report<T>, between: Vec<Diagnostic>) -> Result<Repor
 }
 
 fn warn<T>(outline: &Outline, report: &Report<T>, of_stack: impl Fn(&T) -> &[Diagnostic], ui: &Ui) {
-    outline.warnings.iter().for_each(|warning| ui.warn(warning));
-    let lines = report.values().flat_map(|(id, it)| of_stack(it).iter().map(move |it| (id.clone(), it.to_string())));
-    project::scoped_lines(lines).iter().for_each(|warning| ui.warn(warning));
+    ui.warn_of(&outline.warnings);
+    ui.warn_at(project::scoped_warnings(report, of_stack));
 }
 
 pub(in crate::commands) fn validate(
@@ -48,10 +49,10 @@ pub(in crate::commands) fn validate(
     }
     let report = checked?;
     warn(&outline, &report, |it| &it.warnings, ui);
-    if format == Format::Text {
+    if format != Format::Json {
         let (stacks, clusters) = (counted(report.values().count(), "stack"), counted(report.clusters.len(), "cluster"));
         let subject = format!("{}, in {stacks} on {clusters}", counted(objects, "object"));
-        ui.result(&validate::text(&subject, report.values().map(|(_, it)| it)))?;
+        validate::print(&validate::text(&subject, report.values().map(|(_, it)| it)), format, ui)?;
     }
     Ok(Exit::Success)
 }

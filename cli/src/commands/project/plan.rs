@@ -1,7 +1,7 @@
 use keelson_engine::{
     history::RollbackOptions,
     plan::PlanOptions,
-    project::{Narrowing, Project, ProjectPlan},
+    project::{Narrowing, Project, ProjectView},
 };
 
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
     commands::plan::PlanArgs,
     error::{CommandError, Exit},
     render::{
+        github,
         markdown::{self, Diagram},
         project::plan,
     },
@@ -29,8 +30,9 @@ pub(in crate::commands) async fn run(
         Some(rollback) => fleet.plan_rollback(rollback, options).await?,
         None => fleet.after(&args.promotion.after).plan(options).await?,
     };
-    show(&plan, &args.output, if args.diagram { Diagram::Shown } else { Diagram::Omitted }, ui)?;
-    plan::lacking_rights(&plan).iter().for_each(|rights| ui.warn(rights));
+    let view = plan.view();
+    show(&view, &args.output, args.diagram.choice(&args.output)?, ui)?;
+    plan::lacking_rights(&view).iter().for_each(|rights| ui.warn(rights));
     if !plan.is_sound() {
         return Err(CommandError::of_project_plan(plan));
     }
@@ -48,10 +50,16 @@ pub(super) fn refuse_targets(options: &PlanOptions) -> Result<(), CommandError> 
     }
 }
 
-pub(super) fn show(plan: &ProjectPlan, output: &OutputArgs, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {
-    plan::warnings(plan).iter().for_each(|warning| ui.warn(warning));
+pub(in crate::commands) fn show(
+    plan: &ProjectView,
+    output: &OutputArgs,
+    diagram: Diagram,
+    ui: &Ui,
+) -> Result<(), CommandError> {
+    ui.warn_at(plan::warnings(plan));
     match output.format {
-        PlanFormat::Text => ui.result(&plan::text(plan, output.detail())),
+        PlanFormat::Text => ui.plan(&plan::text(plan, output.detail())),
+        PlanFormat::Github => ui.annotate(&github::project_plan(plan, output.detail())),
         PlanFormat::Json => ui.json(&plan::json(plan, output.detail())),
         PlanFormat::Markdown => ui.data(&markdown::project::plan(plan, output.detail(), diagram)),
     }

@@ -125,13 +125,13 @@ struct Rehearsal<'a> {
 impl Rehearsal<'_> {
     /// Records the plan, and shows it if it is an upgrade's or a surprise.
     fn show(&self, plan: &ProjectPlan) -> Result<(), CommandError> {
-        let stage = self.stage;
-        self.record.get().steps.push(json!({"step": stage.name(), "plan": plan::json(plan, Detail::Changes)}));
+        let (stage, view) = (self.stage, plan.view());
+        self.record.get().steps.push(json!({"step": stage.name(), "plan": plan::json(&view, Detail::Changes)}));
         if stage != Stage::Replan {
-            plan::warnings(plan).iter().for_each(|warning| self.ui.warn(warning));
+            self.ui.warn_at(plan::warnings(&view));
         }
         if stage == Stage::Upgrade || !plan.is_sound() || (stage == Stage::Replan && repeated(plan) > 0) {
-            self.say(&format!("the plan is\n{}", plan::text(plan, Detail::Changes)))?;
+            self.say(&format!("the plan is\n{}", plan::text(&view, Detail::Changes)))?;
         }
         Ok(())
     }

@@ -27,12 +27,12 @@ pub(in crate::commands) async fn drift(
     ui: &Ui,
 ) -> Result<Exit, CommandError> {
     let report = fleet.each(|instance| async move { instance.drift(options).await }).await?;
-    let warnings = report.values().flat_map(|(id, it)| it.warnings.iter().map(move |it| (id.clone(), it.to_string())));
-    project::scoped_lines(warnings).iter().for_each(|warning| ui.warn(warning));
+    ui.warn_at(project::scoped_warnings(&report, |it| &it.warnings));
     match format {
         drift::Format::Text => ui.result(&project::drift::text(&report))?,
         drift::Format::Json => ui.json(&project::json(&report, render::drift::json))?,
         drift::Format::Markdown => ui.data(&render::markdown::project::drift(&report))?,
+        drift::Format::Github => ui.annotate(&render::github::project_drift(&report))?,
         drift::Format::Junit => ui.data(&render::junit::project_drift(&report, options.require_files))?,
     }
     let verdict = drift::conclude(&Vec::from_iter(report.values().map(|(_, it)| it)), options, ui);
@@ -53,9 +53,7 @@ pub(in crate::commands) async fn accept(
     ui: &Ui,
 ) -> Result<Exit, CommandError> {
     let report = fleet.each(|instance| async move { instance.accept_drift(options).await }).await?;
-    let warnings =
-        report.values().flat_map(|(id, it)| it.report.warnings.iter().map(move |it| (id.clone(), it.to_string())));
-    project::scoped_lines(warnings).iter().for_each(|warning| ui.warn(warning));
+    ui.warn_at(project::scoped_warnings(&report, |it| &it.report.warnings));
     match format {
         drift::Format::Json => ui.json(&project::json(&report, render::accept::json))?,
         _ => ui.result(&project::text(&report, render::accept::text))?,

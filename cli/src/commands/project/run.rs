@@ -20,8 +20,9 @@ use crate::{
     },
     error::{CommandError, Exit},
     render::{
-        history,
+        github, history,
         markdown::{self, Diagram},
+        plan::question,
         project::{plan, run},
     },
     setup::{
@@ -127,19 +128,20 @@ impl<'a> Prompt<'a> {
 
     fn show(&self, plan: &ProjectPlan, asks: bool) -> Result<(), CommandError> {
         let (RunArgs { events, output, .. }, ui) = (self.args, &self.ui);
+        let (view, is_last) = (plan.view(), !plan.is_applicable() || (asks && !ui.can_ask()));
         if *events {
-            return ui.event("plan", plan::json(plan, output.detail()));
-        } else if output.format == PlanFormat::Text || !plan.is_applicable() || (asks && !ui.can_ask()) {
-            show(plan, output, Diagram::Omitted, ui)?;
+            return ui.event("plan", plan::json(&view, output.detail()));
+        } else if matches!(output.format, PlanFormat::Text | PlanFormat::Github) || is_last {
+            show(&view, output, Diagram::Omitted, ui)?;
         } else {
-            plan::warnings(plan).iter().for_each(|warning| ui.warn(warning));
+            ui.warn_at(plan::warnings(&view));
             self.document.get_or_init(|| match output.format {
-                PlanFormat::Json => Document::Json(plan::json(plan, output.detail())),
-                _ => Document::Markdown(markdown::project::plan_to_apply(plan, output.detail())),
+                PlanFormat::Json => Document::Json(plan::json(&view, output.detail())),
+                _ => Document::Markdown(markdown::project::plan_to_apply(&view, output.detail())),
             });
-            if asks {
-                ui.progress(plan::text(plan, output.detail()));
-            }
+        }
+        if asks && !is_last && output.format != PlanFormat::Text {
+            ui.progress(plan::text(&view, output.detail()));
         }
         if self.on_failure == OnFailure::RollBack && plan.is_applicable() && plan.count_changes() > 0 {
             ui.progress(ROLLBACK);
@@ -159,6 +161,7 @@ impl<'a> Prompt<'a> {
         run.warnings.iter().for_each(|warning| ui.warn(warning));
         match document.into_inner() {
             _ if args.events => ui.event("result", run::json(&run))?,
+            None if args.output.format == PlanFormat::Github => ui.annotate(&github::notice(&run::text(&run)))?,
             None => ui.result(&match run::text(&run) {
                 text if text.is_empty() => text,
                 text => format!("\n{text}"),
@@ -193,7 +196,8 @@ impl ProjectReview for Prompt<'_> {
         if let Some(afterword) = history::project_afterword(plan) {
             self.afterword.get_or_init(|| afterword);
         }
-        let verdict = if asks { confirm(&self.ui).await? } else { Verdict::Approved };
+        let verdict =
+            if asks { confirm(&question::of_project(&plan.view()), &self.ui).await? } else { Verdict::Approved };
         if !self.args.events {
             self.progress.get_or_init(|| ProjectProgress::start(&self.ui, plan));
         }

@@ -3,30 +3,27 @@
 use std::collections::HashMap;
 
 use keelson_engine::{
-    plan::Plan,
-    project::{InstanceId, ProjectPlan},
+    plan::PlanView,
+    project::{InstanceId, ProjectView},
 };
 
 use super::comment::SHARE;
 use crate::render::{counted, escape, plan::wording};
 
 /// More cannot be read, and GitHub draws no more than 500 edges.
-const MOST_NODES: usize = 100;
+pub(super) const MOST_NODES: usize = 100;
 const MOST_EDGES: usize = 400;
 
-/// `None` if it would be too large.
-pub(super) fn diagram(plan: &Plan) -> Option<String> {
-    if plan.changes().len() > MOST_NODES {
-        return None;
-    }
+/// `None` if it would be too large, or if an older plan file does not have the order.
+pub(super) fn diagram(plan: &PlanView) -> Option<String> {
+    let edges = plan.edges()?;
     let mut text = String::from("```mermaid\nflowchart RL\n");
     let mut nodes = HashMap::new();
-    for (node, change) in plan.changes().iter().enumerate() {
+    for (node, change) in plan.changes.iter().enumerate() {
         nodes.insert(&change.id, node);
         let label = escape::label(&format!("{} {}", wording(change.action).verb, change.id));
         text += &format!("  n{node}[\"{label}\"]\n");
     }
-    let edges = plan.edges();
     for (first, then) in &edges {
         text += &format!("  n{} --> n{}\n", nodes.get(then)?, nodes.get(first)?);
     }
@@ -34,13 +31,13 @@ pub(super) fn diagram(plan: &Plan) -> Option<String> {
 }
 
 /// The instances that change, and those that they wait for.
-pub(super) fn of_project(project: &ProjectPlan) -> Option<String> {
-    let changes = |id: &InstanceId| project.stacks().values().any(|(it, plan)| it == *id && !plan.changes().is_empty());
+pub(super) fn of_project(project: &ProjectView) -> Option<String> {
+    let changes = |id: &InstanceId| project.stacks.values().any(|(it, plan)| it == *id && !plan.changes.is_empty());
     let edges: Vec<_> = project.edges().filter(|(then, _)| changes(then)).collect();
     let (mut text, mut nodes) = (String::from("```mermaid\nflowchart RL\n"), HashMap::new());
-    for (node, (id, plan)) in project.stacks().values().enumerate() {
-        if !plan.changes().is_empty() || edges.iter().any(|(_, first)| **first == id) {
-            let label = escape::label(&format!("{id}: {}", counted(plan.changes().len(), "change")));
+    for (node, (id, plan)) in project.stacks.values().enumerate() {
+        if !plan.changes.is_empty() || edges.iter().any(|(_, first)| **first == id) {
+            let label = escape::label(&format!("{id}: {}", counted(plan.changes.len(), "change")));
             text += &format!("  n{node}[\"{label}\"]\n");
             nodes.insert(id, node);
         }

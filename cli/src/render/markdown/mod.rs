@@ -9,14 +9,15 @@ use comment::{Comment, LIMIT, SHARE};
 use keelson_engine::{
     apply::ApplyReport,
     drift::{AllDrift, DriftReport},
-    plan::{Action, Change, Plan},
+    plan::{Change, PlanView},
     state::Outcome,
 };
 
 use super::{
     Page, apply, counted, drift, drift_all,
     escape::code,
-    plan::{Detail, by_component, summary, wording},
+    plan::{Detail, SUMMED_UP, entries_of, is_destructive, summary},
+    weight::Weight,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,67 +26,90 @@ pub(crate) enum Diagram {
     Omitted,
 }
 
-pub(crate) fn plan(plan: &Plan, detail: Detail, diagram: Diagram) -> String {
+pub(crate) fn plan(plan: &PlanView, detail: Detail, diagram: Diagram) -> String {
     plan_within(LIMIT, plan, detail, diagram, None)
 }
 
 /// The plan, and then the result of its apply. A failure is also the first thing said.
-pub(crate) fn applied(plan: &Plan, detail: Detail, report: &ApplyReport) -> String {
+pub(crate) fn applied(plan: &PlanView, detail: Detail, report: &ApplyReport) -> String {
     let mut comment = Comment::within(SHARE);
-    comment.section("Result", &Page(apply::text(report)));
+    comment.section("Result", Weight::Object, &Page::of_text(apply::text(report)));
     let result = comment.finish();
     let alarm = apply::summary(report).filter(|_| report.outcome != Outcome::Succeeded);
     let text = plan_within(LIMIT - result.len() - 1, plan, detail, Diagram::Omitted, alarm) + "\n" + &result;
     format!("{}\n", text.trim_end())
 }
 
-pub(crate) fn drift(report: &DriftReport) -> String {
+pub(crate) fn drift(report: &DriftReport, cluster: &str) -> String {
     let mut comment = Comment::within(LIMIT);
-    comment.paragraph(&format!("### Drift check of {}", code(&report.stack)));
+    comment.paragraph(&format!("### Drift check of {} on {}", code(&report.stack), code(cluster)));
     comment.paragraph(&format!("**{}**", drift::summary(report)));
-    comment.section("Notes", &Page::of(|page| page.caveats(report)));
+    comment.section("Notes", Weight::Object, &Page::of(|page| page.caveats(report)));
     let objects = Page::of(|page| report.drift.iter().for_each(|it| page.drift(it)));
-    comment.fenced("", &objects.plain(), "", LIMIT);
+    comment.fenced(&objects);
     comment.finish()
 }
 
-pub(crate) fn all_drift(all: &AllDrift) -> String {
+pub(crate) fn all_drift(all: &AllDrift, cluster: &str) -> String {
     let mut comment = Comment::within(LIMIT);
-    comment.paragraph("### Drift check of all stacks");
+    comment.paragraph(&format!("### Drift check of all stacks on {}", code(cluster)));
     comment.paragraph(&format!("**{}**", drift_all::summary(all)));
     for stack in &all.stacks {
-        comment.section(&code(&drift_all::title(all, stack)), &Page::of(|page| page.stack_drift(stack)));
+        comment.section(
+            &code(&drift_all::title(all, stack)),
+            Weight::Repeated,
+            &Page::of(|page| page.stack_drift(stack)),
+        );
     }
     comment.finish()
 }
 
-fn plan_within(limit: usize, plan: &Plan, detail: Detail, diagram: Diagram, alarm: Option<String>) -> String {
+fn plan_within(limit: usize, plan: &PlanView, detail: Detail, diagram: Diagram, alarm: Option<String>) -> String {
     let mut comment = Comment::within(limit);
-    comment.paragraph(&format!("### Stack {}", code(plan.stack())));
-    plan.restores().iter().for_each(|revision| comment.paragraph(&format!("Going back to revision {revision}.")));
+    comment.paragraph(&format!("### Stack {} on {}", code(plan.stack), code(plan.cluster())));
+    plan.restores.iter().for_each(|revision| comment.paragraph(&format!("Going back to revision {revision}.")));
     alarm.iter().for_each(|alarm| comment.paragraph(&format!("**{alarm}** The causes are under Result, at the end.")));
     comment.paragraph(&format!("**{}**", summary(plan)));
-    comment.section("Since the last apply", &Page::of(|page| page.since_last_apply(0, plan)));
-    comment.section("Charts", &Page::of(|page| page.chart_changes(plan)));
-    comment.section("Outputs", &Page::of(|page| page.output_changes(plan)));
-    comment.section("Destructive", &Page::of(|page| plan.changes().iter().for_each(|it| page.destructive(it))));
-    comment.section("Blocked", &Page::of(|page| plan.changes().iter().for_each(|it| page.blocked(it))));
-    comment.section("Errors", &listing(plan.errors()));
-    comment.section("Warnings", &listing(plan.warnings()));
-    if diagram == Diagram::Shown && !plan.changes().is_empty() {
-        comment.paragraph(diagram::diagram(plan).as_deref().unwrap_or("There are too many changes for a diagram."));
+    comment.section("Since the last apply", Weight::Object, &Page::of(|page| page.since_last_apply(0, plan)));
+    comment.section("Charts", Weight::Object, &Page::of(|page| page.chart_changes(plan)));
+    comment.section("Outputs", Weight::Object, &Page::of(|page| page.output_changes(plan)));
+    comment.section(
+        "Destructive",
+        Weight::Critical,
+        &Page::of(|page| plan.changes.iter().for_each(|it| page.destructive(it))),
+    );
+    comment.section("Blocked", Weight::Critical, &Page::of(|page| plan.changes.iter().for_each(|it| page.blocked(it))));
+    comment.section("Errors", Weight::Critical, &listing(plan.errors));
+    comment.section("Warnings", Weight::Object, &listing(&plan.remarks.warnings));
+    if diagram == Diagram::Shown && !plan.changes.is_empty() {
+        let excuse = match plan.edges().is_none() && plan.changes.len() <= diagram::MOST_NODES {
+            true => "The plan file is too old for a diagram.",
+            false => "There are too many changes for a diagram.",
+        };
+        comment.whole(diagram::diagram(plan).as_deref().unwrap_or(excuse), Weight::Background);
     }
-    for (component, changes) in by_component(plan.changes()) {
-        let of = if component.is_empty() { String::new() } else { format!(" in {}", code(component)) };
-        let page = Page::of(|page| changes.iter().for_each(|change| page.planned(plan, change, detail)));
-        comment.folded(&format!("{}{of}", counted(changes.len(), "change")), &page);
+    let entries = entries_of(plan, detail);
+    for run in entries.chunk_by(|one, other| one.component == other.component) {
+        let of = match run[0].component {
+            Some("") => String::new(),
+            None => " in several components".into(),
+            Some(component) => format!(" in {}", code(component)),
+        };
+        let changes = match run.iter().map(|entry| entry.changes).sum() {
+            0 => "Shared changes".into(),
+            count => counted(count, "change"),
+        };
+        comment.folded(&format!("{changes}{of}"), &Page::of(|page| run.iter().for_each(|it| page.append(&it.page))));
+    }
+    if entries.iter().any(|entry| entry.is_summed_up) {
+        comment.whole(SUMMED_UP, Weight::Object);
     }
     let notes = Page::of(|page| {
         page.deferrals(plan);
         page.notes(plan);
     });
     comment.folded("Notes", &notes);
-    comment.folded("Rights that the planning user lacks for an apply", &listing(plan.missing_rights()));
+    comment.folded("Rights that the planning user lacks for an apply", &listing(&plan.remarks.missing_rights));
     comment.finish()
 }
 
@@ -95,20 +119,40 @@ fn listing(items: impl IntoIterator<Item: std::fmt::Display>) -> Page {
 
 impl Page {
     fn destructive(&mut self, change: &Change) {
-        if matches!(change.action, Action::Delete | Action::Replace) {
-            self.title(change);
+        if is_destructive(change) {
+            self.title(change.action, &change.id);
         }
     }
 
     fn blocked(&mut self, change: &Change) {
         if !change.blocked.is_empty() {
-            self.title(change);
+            self.title(change.action, &change.id);
             self.blockers(change);
         }
     }
+}
 
-    fn title(&mut self, change: &Change) {
-        let words = wording(change.action);
-        self.line(0, words.style, format!("{} {:7} {}", words.sign, words.verb, change.id));
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub(in crate::render) fn comment(page: &Page) -> String {
+        let mut comment = Comment::within(LIMIT);
+        comment.folded("Changes", page);
+        comment.finish()
+    }
+
+    #[test]
+    fn a_flood_in_one_section_does_not_hide_another() {
+        let mut comment = Comment::within(LIMIT);
+        comment.section(
+            "Destructive",
+            Weight::Critical,
+            &listing((0..9000).map(|nth| format!("- delete  Pod p{nth}"))),
+        );
+        comment.section("Errors", Weight::Critical, &listing(["it is invalid"]));
+        let text = comment.finish();
+        assert!(text.len() <= LIMIT && text.contains("```diff\nit is invalid\n```"));
+        assert!(text.contains("lines of **losses, errors or security settings**"));
     }
 }

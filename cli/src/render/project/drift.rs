@@ -17,7 +17,7 @@ pub(crate) fn text(report: &Report<DriftReport>) -> String {
 /// A stack of which there is nothing to say is left out.
 pub(in crate::render) fn findings(report: &Report<DriftReport>) -> Page {
     let is_quiet = |report: &DriftReport| report.drift.is_empty() && drift::caveats(report).is_empty();
-    Page::of(|page| page.stacks(report, |report| if is_quiet(report) { String::new() } else { drift::text(report) }))
+    Page::of(|page| page.stacks(report, |report| if is_quiet(report) { Page::default() } else { drift::page(report) }))
 }
 
 pub(in crate::render) fn summary(report: &Report<DriftReport>) -> String {

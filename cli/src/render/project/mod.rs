@@ -7,6 +7,7 @@ pub(crate) mod run;
 
 use keelson_engine::{
     Error,
+    manifest::{Diagnostic, Origin},
     project::{InstanceId, Report},
 };
 use serde_json::{Value, json};
@@ -54,17 +55,17 @@ fn extent<T>(report: &Report<T>) -> String {
 /// A stack's text under each heading. One whose text is empty is left out.
 pub(crate) fn text<T>(report: &Report<T>, text: impl Fn(&T) -> String) -> String {
     let mut page = Page::default();
-    page.stacks(report, text);
+    page.stacks(report, |it| Page::of_text(text(it)));
     page.0
 }
 
 impl Page {
-    fn stacks<T>(&mut self, report: &Report<T>, text: impl Fn(&T) -> String) {
-        let failure = |error: &Error| Page::of(|page| page.line(0, RED, error)).0;
+    fn stacks<T>(&mut self, report: &Report<T>, text: impl Fn(&T) -> Page) {
+        let failure = |error: &Error| Page::of(|page| page.line(0, RED, error));
         let texts = report.iter().map(|(id, result)| (id, result.as_ref().map_or_else(failure, &text)));
-        for (scope, texts) in by_scope(texts.filter(|(_, text)| !text.is_empty())) {
+        for (scope, texts) in by_scope(texts.filter(|(_, text)| !text.0.is_empty())) {
             self.gap();
-            self.line(0, BOLD, format!("Stack {scope}:"));
+            self.heading(format!("Stack {scope}:"));
             texts.iter().for_each(|text| self.nested(text));
         }
         for (cluster, error) in report.clusters.iter().filter_map(|it| Some((&it.name, it.error.as_ref()?))) {
@@ -74,10 +75,10 @@ impl Page {
         }
     }
 
-    /// Another page's text, which is safe to print already.
-    pub(super) fn nested(&mut self, text: &str) {
-        for line in text.lines() {
-            self.0 += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " });
+    pub(super) fn nested(&mut self, page: &Self) {
+        for (weight, text) in page.passages() {
+            self.weigh(weight);
+            text.lines().for_each(|line| self.0 += &format!("{}{line}\n", if line.is_empty() { "" } else { "  " }));
         }
     }
 }
@@ -118,6 +119,18 @@ pub(super) fn failures<T>(report: &Report<T>) -> Vec<String> {
 pub(crate) fn scoped_lines(lines: impl IntoIterator<Item = (InstanceId, String)>) -> Vec<String> {
     let each = |(scope, lines): (Scope, Vec<String>)| lines.into_iter().map(move |line| format!("{scope}: {line}"));
     by_scope(lines).into_iter().flat_map(each).collect()
+}
+
+/// Like [`scoped_lines`], with the place that each is about.
+pub(crate) fn scoped_warnings<'a, T>(
+    report: &'a Report<T>,
+    of_stack: impl Fn(&'a T) -> &'a [Diagnostic],
+) -> Vec<(Option<&'a Origin>, String)> {
+    let all = report.values().flat_map(|(id, it)| of_stack(it).iter().map(move |warning| (id.clone(), warning)));
+    let each = |(scope, warnings): (Scope, Vec<&'a Diagnostic>)| {
+        warnings.into_iter().map(move |warning| (warning.origin.as_ref(), format!("{scope}: {warning}")))
+    };
+    by_scope(all).into_iter().flat_map(each).collect()
 }
 
 #[cfg(test)]

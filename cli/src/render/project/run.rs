@@ -12,8 +12,8 @@ use crate::render::{
 pub(crate) fn text(run: &ProjectRun) -> String {
     let mut page = Page::default();
     page.stacks(&run.stacks, |report| match report {
-        Some(report) => apply::text(report),
-        None => Page::of(|page| page.line(0, DIM, "Not started.")).0,
+        Some(report) => Page::of_text(apply::text(report)),
+        None => Page::of(|page| page.line(0, DIM, "Not started.")),
     });
     if let Some(summary) = summary(run) {
         page.gap();

@@ -158,13 +158,13 @@ fn it_installs_keeps_its_token_undoes_a_hand_edit_and_is_destroyed() {
       input eventCollection: true -> false
 
     Component cluster-agent:
+    - delete  ClusterRole $NAME-$NAME-event-dca
+    - delete  ClusterRoleBinding $NAME-$NAME-event-dca
     ~ update  Deployment $NAME/$NAME-cluster-agent
         spec.template.spec.containers[name=cluster-agent].env[name=DD_SITE].value: "example.test" -> "datadoghq.com"  (set by kubectl-set)
         spec.template.spec.containers[name=cluster-agent].env[name=DD_COLLECT_KUBERNETES_EVENTS]: {"name":"DD_COLLECT_KUBERNETES_EVENTS","value":"true"} -> (absent)
         spec.template.spec.containers[name=cluster-agent].env[name=DD_LEADER_LEASE_NAME]: {"name":"DD_LEADER_LEASE_NAME","value":"$NAME-leader-election"} -> (absent)
         spec.template.spec.containers[name=cluster-agent].env[name=DD_CLUSTER_AGENT_TOKEN_NAME]: {"name":"DD_CLUSTER_AGENT_TOKEN_NAME","value":"$NAME-token"} -> (absent)
-    - delete  ClusterRole $NAME-$NAME-event-dca
-    - delete  ClusterRoleBinding $NAME-$NAME-event-dca
 
     Plan: 1 to update, 2 to delete, 17 unchanged.
     --- stderr

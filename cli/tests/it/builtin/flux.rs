@@ -142,6 +142,29 @@ fn lives_its_life() {
     takes_over_from_the_flux_cli(&sandbox);
     prunes_a_dropped_controller(&sandbox);
     destroys(&sandbox);
+    upgrades_from_plain_manifests(&sandbox);
+}
+
+/// The plan is short, and has every image of the new `manifests`.
+#[track_caller]
+fn assert_reviewable(plan: &str, manifests: &str, controllers: usize) {
+    assert!(plan.lines().count() < 200, "{plan}");
+    let images: Vec<_> = manifests.lines().filter_map(|line| line.trim().strip_prefix("image: ")).collect();
+    assert_eq!(images.len(), controllers);
+    for image in images {
+        assert!(plan.contains(&format!("-> \"{}\"", image.trim_matches('"'))), "{image} is not in {plan}");
+    }
+    assert!(
+        plan.rfind("update  Deployment").unwrap() < plan.find("CustomResourceDefinition alerts").unwrap(),
+        "{plan}"
+    );
+}
+
+fn upgrades_from_plain_manifests(sandbox: &Sandbox) {
+    let keelson = |line: &str, file: &str| sandbox.keelson(&format!("{line} --stack plain -f '{}'", corpus(file)));
+    keelson("apply --yes --no-wait", "flux/install-v2.3.0.yaml").success();
+    let plan = keelson("plan", "flux/install.yaml").success().stdout;
+    assert_reviewable(&plan, &std::fs::read_to_string(corpus("flux/install.yaml")).unwrap(), 6);
 }
 
 fn installs_and_upgrades(sandbox: &Sandbox) {
@@ -160,6 +183,7 @@ fn installs_and_upgrades(sandbox: &Sandbox) {
 
     let upgrade = keelson("apply --yes").success();
     assert!(!upgrade.to_string().contains("pass:word"));
+    assert_reviewable(&upgrade.stdout, &keelson("export").success().stdout, 4);
     let new = controller();
     assert_eq!(new["metadata"]["uid"], old["metadata"]["uid"]);
     assert_eq!(new["spec"]["template"]["spec"]["containers"][0]["image"], "ghcr.io/fluxcd/source-controller:v1.7.4");

@@ -96,6 +96,7 @@ fn one_saved_plan_waits_for_an_address_and_fills_in_nothing_else() {
     + create  Deployment $NAME/web  (deferred)
         spec.template.spec.containers[name=main].env[name=GATEWAY].value: (absent) -> (known after apply)
         spec.template.metadata.annotations["roll.keelson/ConfigMap.client"]: (absent) -> (known after apply)
+        image: "web:1"
       output  url: (absent) -> (known after apply)
 
     2 deferred: waits for a value from Service $NAME/gateway

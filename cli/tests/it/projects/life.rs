@@ -92,6 +92,10 @@ fn one_saved_plan_brings_a_platform_from_nothing_to_two_clusters_and_one_destroy
     ");
     assert!(Platform::is_absent_from(&platform.one) && Platform::is_absent_from(&platform.two));
     assert!(!platform.read("all.plan").contains(PASSWORD));
+    for flags in ["", "-o json", "-o markdown --diagram", "-o github"] {
+        let planned = keelson(&format!("plan {flags}")).success().stdout;
+        assert_eq!(keelson(&format!("show all.plan {flags}")).success().stdout, planned);
+    }
 
     let applied = keelson("apply all.plan --yes -o json").success().json();
     assert_eq!((&applied["formatVersion"], &applied["project"]), (&json!(1), &json!("platform")));
@@ -124,7 +128,7 @@ fn one_saved_plan_brings_a_platform_from_nothing_to_two_clusters_and_one_destroy
 
     // A stack that is applied alone takes the outputs from the states.
     assert_snapshot!(keelson("plan --stack shop --set size=large -o markdown").success().stdout.replace(&platform.name, "$NAME"), @r#"
-    ### Project <code>platform</code>
+    ### Project <code>platform</code> on <code>one</code> (<code>first</code>), <code>two</code> (<code>second</code>)
 
     **Plan: 2 to update, 4 unchanged, in 2 stacks on 2 clusters.**
 

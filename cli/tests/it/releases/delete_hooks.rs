@@ -27,19 +27,21 @@ fn delete_hooks_run_on_destroy_as_under_helm() {
     let release = Release::new(&refs(&farewell()));
     assert_eq!(release.history(|| drop(release.converge(""))), "+size");
     let destroy = || {
-        assert_snapshot!(release.said("destroy --yes", 0), @r"
+        assert_snapshot!(release.said("destroy --yes", 0), @r#"
         Component app:
+        - delete  ConfigMap $NAME/size
         + create  ConfigMap $NAME/a-script
             note: pre-delete and post-delete hook, deleted once it has succeeded
         + create  Job $NAME/before
+            image: "job:1"
             note: pre-delete hook, deleted once it has succeeded
-        - delete  ConfigMap $NAME/size
         + create  Job $NAME/after
+            image: "job:1"
             note: post-delete hook, deleted once it has succeeded
 
         Plan: 3 to create, 1 to delete.
         Done: 3 created, 1 deleted.
-        ");
+        "#);
     };
     assert_eq!(release.history(destroy), FAREWELL);
     assert_eq!(release.history(|| drop(release.keelson("destroy --yes").success())), "");

@@ -91,14 +91,15 @@ fn hooks_are_chosen_by_the_event_and_run_as_under_helm() {
 #[test]
 fn a_plan_shows_a_hook_where_it_runs() {
     let release = Release::new(&[SIZE, &job("migrate", "post-install,pre-upgrade", "")]);
-    assert_snapshot!(release.said("plan --out install.plan", 0), @r"
+    assert_snapshot!(release.said("plan --out install.plan", 0), @r#"
     Component app:
     + create  ConfigMap $NAME/size
     + create  Job $NAME/migrate
+        image: "job:1"
         note: post-install hook
 
     Plan: 2 to create.
-    ");
+    "#);
     release.keelson("apply install.plan --yes").success();
     assert_snapshot!(release.said("plan --set size=large", 0), @r#"
     Since the last apply:

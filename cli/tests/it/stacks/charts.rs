@@ -34,12 +34,12 @@ fn a_chart_brings_its_crds_and_runs_hooks_only_when_its_component_changes() {
     );
     sandbox.write("chart/crds/widgets.yaml", WIDGET_CRD);
     let run = |line| sandbox.keelson_with(&["helm"], line).success();
-    assert_snapshot!(run("plan"), @r"
+    assert_snapshot!(run("plan"), @r#"
     exit code: 0
     --- stdout
     Component app:
-    + create  CustomResourceDefinition widgets.$NAME.test
     + create  Job $NAME/migrate
+        image: "job:1"
         note: pre-install hook
     + create  ConfigMap $NAME/app
     + create  Widget $NAME/w  (deferred)
@@ -47,11 +47,14 @@ fn a_chart_brings_its_crds_and_runs_hooks_only_when_its_component_changes() {
     Component other:
     + create  ConfigMap $NAME/other
 
+    Component app:
+    + create  CustomResourceDefinition widgets.$NAME.test
+
     1 deferred: waits for CustomResourceDefinition widgets.$NAME.test
     Plan: 5 to create, 1 deferred.
     --- stderr
     Cluster: keelson-local (https://127.0.0.1:$PORT)
-    ");
+    "#);
     run("apply --yes");
     let (data, first) = (&sandbox.live("cm/app").unwrap()["data"], sandbox.uid_of("job/migrate"));
     let version: serde_json::Value = serde_json::from_str(&sandbox.kubectl("get --raw /version")).unwrap();
@@ -70,13 +73,13 @@ fn a_chart_brings_its_crds_and_runs_hooks_only_when_its_component_changes() {
       input size: "small" -> "large"
 
     Component app:
-    ~ update  CustomResourceDefinition widgets.$NAME.test
-        spec.names.categories: (absent) -> ["$NAME"]
     ! replace Job $NAME/migrate
         note: pre-upgrade hook
         note: the last run's object is deleted first
     ~ update  ConfigMap $NAME/app
         data.size: "small" -> "large"
+    ~ update  CustomResourceDefinition widgets.$NAME.test
+        spec.names.categories: (absent) -> ["$NAME"]
 
     Plan: 2 to update, 1 to replace, 2 unchanged.
     Done: 2 updated, 1 replaced.
