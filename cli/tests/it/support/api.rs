@@ -117,6 +117,7 @@ pub(super) fn path_of(what: &str) -> Option<String> {
         _ => return None,
     };
     let (kind, name) = object.split_once('/')?;
+    let kind = &*kind.to_lowercase();
     let is_meant = |(_, plural, names): &&(&str, &str, &[&str])| *plural == kind || names.contains(&kind);
     match NAMESPACED.iter().find(is_meant) {
         Some((api, plural, _)) => Some(format!("/{api}/namespaces/{namespace}/{plural}/{name}")),

@@ -129,6 +129,21 @@ impl Sandbox {
         (output.code == 0 || !is_absent).then(|| output.success().json())
     }
 
+    /// What the namespace `$NAME` has of a resource, as `kubectl get -o json` prints it.
+    #[track_caller]
+    pub fn list(&self, api_version: &str, plural: &str) -> Vec<Value> {
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let list = self.cluster().api().get(&self.expand(&format!("/{root}/{api_version}/namespaces/$NAME/{plural}")));
+        let list = list.expect("the resource is served");
+        let mut items = list["items"].as_array().unwrap().clone();
+        for item in &mut items {
+            item["apiVersion"] = list["apiVersion"].clone();
+            item["kind"] = list["kind"].as_str().unwrap().strip_suffix("List").into();
+            item["metadata"].as_object_mut().unwrap().remove("managedFields");
+        }
+        items
+    }
+
     /// Any program, in the working folder and in an environment that holds nothing of the developer's.
     pub fn command_for(&self, program: &Path, line: &str) -> Command {
         let home = self.home();

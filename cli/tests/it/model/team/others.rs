@@ -107,9 +107,10 @@ pub(super) fn owners(object: &Value) -> &[Value] {
 pub(super) fn settled_objects(sandbox: &Sandbox) -> Objects {
     let mut objects = Objects::new();
     eventually(|| {
-        let line = "get configmaps,secrets,services,endpoints,deployments,widgets.$NAME.test -n $NAME -o json";
-        let list = sandbox.try_kubectl(line).success().json();
-        objects = items(&list["items"]).iter().map(|object| (key(object), object.clone())).collect();
+        let core = ["configmaps", "secrets", "services", "endpoints"].map(|plural| ("v1", plural));
+        let resources = core.into_iter().chain([("apps/v1", "deployments"), ("$NAME.test/v1", "widgets")]);
+        let listed = resources.flat_map(|(api_version, plural)| sandbox.list(api_version, plural));
+        objects = listed.map(|object| (key(&object), object)).collect();
         let exists = |owner: &Value| objects.values().any(|object| *uid(object) == owner["uid"]);
         let has_lost_its_owners = |object| !owners(object).is_empty() && !owners(object).iter().any(exists);
         !objects.values().any(|it| has_lost_its_owners(it) || it["metadata"].get("deletionTimestamp").is_some())
