@@ -161,20 +161,7 @@ impl Discovery {
     }
 }
 
-/// What every plan on a cluster starts by reading.
-pub(super) struct Snapshot {
-    discovery: Discovery,
-    pub(super) uid: Option<String>,
-}
-
 impl Cluster {
-    /// The same connection, which from now on takes the cluster's kinds and its uid to be what they are now. It lets many
-    /// stacks be read at the cost of one, and is not for a run that writes.
-    pub(crate) async fn snapshot(&self) -> Result<Self, Failure> {
-        let (discovery, uid) = try_join(self.discover(), self.uid()).await?;
-        Ok(Self { snapshot: Some(Snapshot { discovery, uid }.into()), ..self.clone() })
-    }
-
     pub(crate) async fn discover(&self) -> Result<Discovery, Failure> {
         if let Some(snapshot) = &self.snapshot {
             return Ok(snapshot.discovery.clone());

@@ -18,6 +18,7 @@ mod proxy_rules;
 mod request;
 mod schema;
 mod shared_lists;
+mod snapshot;
 mod tls;
 mod transport;
 mod unaggregated;
@@ -54,7 +55,7 @@ pub struct Cluster {
     transport: Transport,
     endpoint: Arc<config::Endpoint>,
     parallelism: usize,
-    snapshot: Option<Arc<discovery::Snapshot>>,
+    snapshot: Option<Arc<snapshot::Snapshot>>,
     shared_lists: Option<Arc<shared_lists::SharedLists>>,
 }
 

@@ -1,3 +1,5 @@
+use std::thread;
+
 use keelson_engine::{
     history::RollbackOptions,
     plan::PlanOptions,
@@ -40,7 +42,11 @@ pub(in crate::commands) async fn run(
         project_plan_file::write(path, &plan, &project, &args.target, &args.instance)?;
         ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
     }
-    Ok(if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success })
+    let exit = if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success };
+    drop(view);
+    // Freeing a large project on one core takes a twentieth of the run.
+    thread::scope(|scope| plan.into_stacks().clusters.into_iter().for_each(|it| drop(scope.spawn(|| drop(it)))));
+    Ok(exit)
 }
 
 pub(super) fn refuse_targets(options: &PlanOptions) -> Result<(), CommandError> {

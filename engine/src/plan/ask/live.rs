@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 
 use crate::{
-    cluster::{Cluster, Failure, Listed, Resource},
-    kinds,
+    cluster::{Cluster, Failure, Listed},
     manifest::{ObjectId, ObjectIndex, Role},
     observe::{Observed, Wanted, locate_entry, locate_kind, observe_with_others},
     plan::{Validation, deletion::Leaving, inputs::Inputs},
@@ -92,8 +91,8 @@ async fn if_implicit(cluster: &Cluster, state: &State, id: ObjectId) -> Result<O
     if state.entries.get(&id).is_some_and(Entry::is_implicit) {
         return Ok(Some(id));
     }
-    match cluster.get(Resource::of(kinds::NAMESPACES).at(&id)).await {
-        Ok(live) => Ok(live.is_none().then_some(id)),
+    match cluster.has_namespace(&id.name).await {
+        Ok(exists) => Ok((!exists).then_some(id)),
         Err(failure) if failure.is_forbidden() => Ok(None),
         Err(failure) => Err(failure),
     }

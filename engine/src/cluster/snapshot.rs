@@ -1,0 +1,35 @@
+//! What every plan on a cluster starts by reading, read once for many stacks.
+
+use std::collections::HashSet;
+
+use futures::future::try_join3;
+
+use super::{Cluster, Detail, Discovery, Failure, Query, Resource};
+use crate::kinds;
+
+pub(super) struct Snapshot {
+    pub(super) discovery: Discovery,
+    pub(super) uid: Option<String>,
+    /// As many as one page holds, if the user may list them.
+    namespaces: HashSet<String>,
+}
+
+impl Cluster {
+    /// The same connection, which from now on takes the cluster's kinds and its uid to be what they are now, and its
+    /// Namespaces to stay. It is not for a run that writes.
+    pub(crate) async fn snapshot(&self) -> Result<Self, Failure> {
+        let namespaces = async {
+            match self.first_page(&Resource::of(kinds::NAMESPACES), &Query::default().detail(Detail::Metadata)).await {
+                Err(failure) if failure.code().is_some() => Ok(HashSet::new()),
+                page => Ok(page?.items.into_iter().map(|live| live.head.name).collect()),
+            }
+        };
+        let (discovery, uid, namespaces) = try_join3(self.discover(), self.uid(), namespaces).await?;
+        Ok(Self { snapshot: Some(Snapshot { discovery, uid, namespaces }.into()), ..self.clone() })
+    }
+
+    pub(crate) async fn has_namespace(&self, name: &str) -> Result<bool, Failure> {
+        let is_known = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.namespaces.contains(name));
+        Ok(is_known || self.get(Resource::of(kinds::NAMESPACES).named("", name)).await?.is_some())
+    }
+}
