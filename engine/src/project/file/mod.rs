@@ -99,6 +99,7 @@ impl Project {
         let rules = Rules::new(policies.clone())?;
         found.warnings.extend(rules.misspelt_sites("stage", &Vec::from_iter(stages.iter().map(|it| &*it.name))));
         found.warnings.extend(rules.misspelt_sites("name", &Vec::from_iter(clusters.iter().map(|it| &*it.name))));
+        found.warnings.extend(vars::misspelt(&document));
         let evaluated = entries::evaluate(&document, &mut clusters)?;
         let stacks = sources::open(&document, &evaluated.entries, options)?;
         let members = member::all(&document, evaluated, &stacks, options)?;

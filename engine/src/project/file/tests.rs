@@ -213,3 +213,22 @@ stacks: {one: {source: echo.yaml}, two: {source: echo.yaml, state: '/states/${ c
     assert_eq!(states, ["cluster:keelson-system", "/states/a.json", "cluster:p", "/states/b.json"]);
     assert_eq!(project.clusters().iter().map(|it| &*it.state_namespace).collect::<Vec<_>>(), ["keelson-system", "p"]);
 }
+
+#[test]
+fn a_clusters_var_that_nearly_overrides_one_of_the_project_is_warned_of() {
+    let project = open(
+        "
+vars: {domain: a, size: {replicas: 1, cpu: 1, limit: 1}}
+clusters:
+  eu: {context: a, vars: {domian: b, region: eu}}
+  us: {context: b, vars: {size: {replica: 3, gpu: 1, limit: 2, limits: 3}}}
+stacks: {echo: {source: echo.yaml}}",
+    );
+    let shown = |it: &Diagnostic| {
+        format!("{}: {}; {}\n", it.origin.as_ref().unwrap().line, it.message, it.help.as_ref().unwrap())
+    };
+    assert_snapshot!(project.unwrap().warnings().iter().map(shown).collect::<String>(), @r"
+    4: the project's vars have no `domian` here; did you mean `domain`? If not, give `domian` a default there
+    5: the project's vars have no `replica` here; did you mean `replicas`? If not, give `replica` a default there
+    ");
+}

@@ -4,7 +4,13 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::Document;
-use crate::stack::{Place, Scope, merge_deep};
+use crate::{
+    manifest::{Diagnostic, names::nearest},
+    stack::{Place, Scope, merge_deep},
+};
+
+/// Shorter names, such as `cpu` and `gpu`, are alike by chance.
+const SHORTEST_MISSPELT: usize = 4;
 
 struct Var<'a> {
     /// The project's template, and then the cluster's.
@@ -54,4 +60,30 @@ fn declared<'a>(
         }
     }
     Some(declared)
+}
+
+/// A cluster may add vars of its own, so a misspelt one is no error. But it leaves the project's value in force.
+pub(super) fn misspelt(Document { file, root, .. }: &Document) -> Vec<Diagnostic> {
+    let as_map = |vars: &IndexMap<String, Value>| Map::from_iter(vars.clone());
+    let (general, mut warnings) = (as_map(&file.vars), Vec::new());
+    for (name, cluster) in &file.clusters {
+        find_misspelt(&general, &as_map(&cluster.vars), &root.key("clusters").key(name).key("vars"), &mut warnings);
+    }
+    warnings
+}
+
+fn find_misspelt(general: &Map<String, Value>, own: &Map<String, Value>, place: &Place, found: &mut Vec<Diagnostic>) {
+    for (key, value) in own {
+        match (general.get(key), value) {
+            (Some(Value::Object(general)), Value::Object(own)) => find_misspelt(general, own, &place.key(key), found),
+            (None, _) if key.len() >= SHORTEST_MISSPELT => {
+                let left_in_force = general.keys().filter(|it| !own.contains_key(*it)).map(String::as_str);
+                found.extend(nearest(key, left_in_force).map(|meant| {
+                    let warning = place.key(key).error(format!("the project's vars have no `{key}` here"));
+                    warning.help(format!("did you mean `{meant}`? If not, give `{key}` a default there"))
+                }));
+            }
+            _ => {}
+        }
+    }
 }
