@@ -74,7 +74,7 @@ fn adopts_the_same_manifests_untouched(installer: Installer) -> String {
     let blocked = sandbox.shown("apply --yes", 1);
     assert_eq!(blocked.matches("blocked until --adopt").count(), before.len(), "{blocked}");
 
-    let plan = sandbox.shown("plan --adopt", 0);
+    let plan = sandbox.shown("plan --adopt --verbose", 0);
     sandbox.converge("--adopt");
     assert_eq!(contents(&sandbox), before);
 

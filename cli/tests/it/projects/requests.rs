@@ -31,7 +31,8 @@ fn many_stacks_share_a_list_of_each_kind_and_list_alone_if_that_is_refused() {
         let proxy = Proxy::new(&platform, choose);
         platform.route([Some(&proxy), None]);
         assert_eq!(changes(&platform.keelson("plan -o json").success().json()), expected);
-        assert_eq!(proxy.count(|it| it.path == platform.expand("/api/v1/namespaces/$NAME")), 0);
+        // Only the stack that has made the Namespace reads it.
+        assert_eq!(proxy.count(|it| it.path == platform.expand("/api/v1/namespaces/$NAME")), 1);
         let lists = |is_there: &dyn Fn(&Request) -> bool| proxy.count(|it| is_there(it) && is_of_stacks(it));
         assert_eq!((lists(&is_shared), lists(&|it| it.path == own)), (1, lists_alone), "{:#?}", proxy.requests());
     }
