@@ -9,6 +9,7 @@ use super::{
     kubeconfig::{Kubeconfig, candidates, settings},
     proxy_rules::proxy_for,
 };
+use crate::host::{login_in, redacted};
 
 /// Which cluster to talk to, and how hard.
 #[derive(Clone, Debug)]
@@ -161,9 +162,18 @@ fn select(kubeconfig: &Kubeconfig, options: &ConnectOptions) -> Result<(Config, 
 
 /// Deals with what a kubeconfig may hold and the client library takes too literally.
 fn tidy(config: &mut Config) -> Result<(), ConnectError> {
-    let server = &config.cluster_url;
-    if !matches!(server.scheme_str(), Some("http" | "https")) {
-        return Err(ConnectError::Unusable(format!("the server `{server}` must start with https:// or http://")));
+    let server = redacted(&config.cluster_url.to_string());
+    let unusable = || ConnectError::Unusable(format!("the server `{server}` must start with https:// or http://"));
+    if !matches!(config.cluster_url.scheme_str(), Some("http" | "https")) {
+        return Err(unusable());
+    }
+    // The server's URL is shown and stored.
+    if let Some((name, password)) = login_in(&config.cluster_url) {
+        config.cluster_url = server.parse().map_err(|_| unusable())?;
+        let user = &mut config.auth_info;
+        if user.username.is_none() && user.exec.is_none() && user.auth_provider.is_none() {
+            (user.username, user.password) = (Some(name), Some(password.into()));
+        }
     }
     if config.default_namespace.is_empty() {
         config.default_namespace = "default".into();

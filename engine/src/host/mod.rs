@@ -15,4 +15,4 @@ pub(crate) use git::commit_of;
 pub use text::{InvalidText, decode};
 pub(crate) use text::{decode_start, encode_like, tail};
 pub use urls::may_hold_credentials;
-pub(crate) use urls::{is_loopback, redacted};
+pub(crate) use urls::{is_loopback, login_in, redacted};

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use http::Uri;
+use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 /// Whether the host of a URL is this machine.
@@ -13,6 +15,14 @@ pub(crate) fn is_loopback(host: Option<&str>) -> bool {
 /// Whether `text` may have a URL with credentials anywhere in it, valid or not. In doubt, it has.
 pub fn may_hold_credentials(text: &str) -> bool {
     text.contains("://") && text.contains(['@', '?'])
+}
+
+/// The user and the password before the host.
+pub(crate) fn login_in(url: &Uri) -> Option<(String, String)> {
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(user), decode(password)))
 }
 
 /// `text` as it may be shown: in its normal form, without user, password, query or fragment.

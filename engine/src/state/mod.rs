@@ -31,6 +31,7 @@ pub(crate) use store::{PackPiece, content_name, is_made_for_a_state, make_state_
 
 use crate::{
     fields::Mask,
+    host::redacted,
     kinds::Aliases,
     manifest::{
         Condition, DeleteHooks, Diagnostic, Diagnostics, Object, ObjectId, ObjectSelector, Release, StoredOutputs,
@@ -101,7 +102,8 @@ impl ClusterIdentity {
     pub(crate) fn is(&self, other: &Self) -> bool {
         match (&self.uid, &other.uid) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            _ => self.server == other.server,
+            // Keelson 0.1 has stored a password with the URL.
+            _ => redacted(&self.server) == redacted(&other.server),
         }
     }
 
@@ -112,7 +114,7 @@ impl ClusterIdentity {
 
 impl std::fmt::Display for ClusterIdentity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.server)?;
+        f.write_str(redacted(&self.server).trim_end_matches('/'))?;
         self.uid.iter().try_for_each(|uid| write!(f, " (kube-system uid {uid})"))
     }
 }

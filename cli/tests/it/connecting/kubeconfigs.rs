@@ -108,3 +108,14 @@ fn a_fault_in_what_is_used_is_named_and_never_quoted() {
     site.sandbox.write("kube/config", "users:\n- user: {token: *canary}\n");
     site.assert_refused(&[], "cannot read the kubeconfig kube/config: it is not valid YAML at line 2");
 }
+
+#[test]
+fn a_password_in_the_servers_url_is_neither_shown_nor_stored() {
+    let site = Site::new();
+    let server = format!("https://bob:canary@{}", site.front.address);
+    site.configure(&with(site.cluster(), json!({"server": server})), &json!({}));
+    site.both("a login in the URL", &[], || ());
+    let mut planning = site.sandbox.command("plan -f app.yaml --stack $NAME --out saved.plan -o markdown -vv");
+    let shown = site.run(&mut planning, &[]).success().to_string() + &site.sandbox.read("saved.plan");
+    assert!(shown.contains(&format!("https://{}", site.front.address)) && !shown.contains("canary"), "{shown}");
+}

@@ -13,10 +13,11 @@ use hyper_util::{
     rt::TokioIo,
 };
 use kube::Config;
-use percent_encoding::percent_decode_str;
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::net::TcpStream;
 use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
+
+use crate::host::login_in;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -45,7 +46,7 @@ pub(super) fn connector(config: &Config, tls: ClientConfig) -> Result<Connector,
         None => Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)),
         Some(proxy) if matches!(proxy.scheme_str(), Some("socks5" | "socks5h")) => {
             let mut socks = SocksV5::new(proxy.clone(), tcp);
-            if let Some((user, password)) = proxy_login(proxy) {
+            if let Some((user, password)) = login_in(proxy) {
                 socks = socks.with_auth(user, password);
             }
             Route::new(socks.map_response(MaybeHttpsStream::Http).map_err(BoxError::from))
@@ -53,7 +54,7 @@ pub(super) fn connector(config: &Config, tls: ClientConfig) -> Result<Connector,
         Some(proxy) => {
             // As in kubectl, the cluster's TLS settings hold for the proxy too.
             let mut tunnel = Tunnel::new(proxy.clone(), secure().enable_http1().wrap_connector(tcp));
-            if let Some((user, password)) = proxy_login(proxy) {
+            if let Some((user, password)) = login_in(proxy) {
                 let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
                 tunnel = tunnel.with_auth(HeaderValue::try_from(basic).map_err(|error| error.to_string())?);
             }
@@ -61,11 +62,4 @@ pub(super) fn connector(config: &Config, tls: ClientConfig) -> Result<Connector,
         }
     };
     Ok(secure().enable_http1().enable_http2().wrap_connector(route))
-}
-
-fn proxy_login(proxy: &Uri) -> Option<(String, String)> {
-    let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    Some((decode(user), decode(password)))
 }
