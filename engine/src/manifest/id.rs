@@ -32,6 +32,11 @@ impl ObjectId {
         Self::of(kinds::NAMESPACE, "", name)
     }
 
+    /// How a consent or a message names a stack as a whole.
+    pub(crate) fn of_stack(name: &str) -> Self {
+        Self::new("", "Stack", "", name)
+    }
+
     /// The CRD of a resource.
     pub(crate) fn of_definition(plural: &str, group: &str) -> Self {
         Self::of(kinds::CRD, "", &format!("{plural}.{group}"))

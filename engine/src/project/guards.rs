@@ -2,19 +2,18 @@
 
 use super::{
     Project, Report,
-    join::stack_id,
     layout::{Goal, Part, Role},
     roster::{Roster, Rosters},
     session::Session,
 };
 use crate::{
-    manifest::Diagnostic,
+    manifest::{Diagnostic, ObjectId},
     plan::{Approval, Consent, Grant, Plan, shared_misses},
 };
 
 pub(super) async fn guard(session: &Session<'_>, at: usize, plan: &mut Plan, consent: &Consent) {
     let (goal, part) = (session.layout.goal, &session.layout.parts[at]);
-    let stack = stack_id(&part.id.stack);
+    let stack = ObjectId::of_stack(&part.id.stack);
     if let Some(rival) = session.rival(at) {
         plan.block_adoption(&claim_of(rival));
     }
@@ -37,7 +36,8 @@ fn claim_of(Roster { project, cluster, .. }: &Roster) -> String {
 pub(super) fn idle_adoption(session: &Session<'_>, at: usize, plan: &Plan, consent: &Consent) -> Option<Diagnostic> {
     let id = &session.layout.parts[at].id;
     let is_unguarded = plan.changes().is_empty() && !session.layout.removes(at);
-    let rival = session.rival(at).filter(|_| is_unguarded && !consent.allows(Grant::Adopt, &stack_id(&id.stack)))?;
+    let rival =
+        session.rival(at).filter(|_| is_unguarded && !consent.allows(Grant::Adopt, &ObjectId::of_stack(&id.stack)))?;
     Some(Diagnostic::new(format!("{id}: {}", claim_of(rival))).help("to take it over, pass --adopt"))
 }
 

@@ -35,11 +35,6 @@ impl Party<'_> {
     }
 }
 
-/// How a consent or a message names a stack as a whole.
-pub(super) fn stack_id(name: &str) -> ObjectId {
-    ObjectId::new("", "Stack", "", name)
-}
-
 pub(super) struct Joined {
     /// By position, for each party that is run.
     pub(super) neighbours: BTreeMap<usize, Neighbours>,
@@ -219,7 +214,7 @@ impl<'a> Join<'a> {
             let awaited = depended_on.iter().rfind(|it| party.was_refused && it.footprint.writes);
             let coming = earlier.iter().filter(|_| footprint.has_charts).flat_map(|it| &it.footprint.definitions);
             self.tell(party, |it| {
-                (it.deleted, it.awaited) = (deleted, awaited.map(|it| stack_id(it.name())));
+                (it.deleted, it.awaited) = (deleted, awaited.map(|it| ObjectId::of_stack(it.name())));
                 for definition in coming.filter(|it| it.is_new) {
                     if !it.definitions.iter().any(|known| known.id() == definition.id()) {
                         it.definitions.push(definition.clone());

@@ -25,8 +25,9 @@ fn a_projects_policy_holds_for_every_instance_and_every_kind_of_run_until_it_is_
     platform.write("ci.yaml", "policies: [{name: no-mail, assert: stack.name != 'mail' || cluster.name == 'one'}]");
 
     // What names something in one stack is no mistake in the others.
-    let refused = platform.keelson("apply --yes --policy ci.yaml --waive smal --adopt=cm/mail,cm/male").code(1);
+    let refused = platform.keelson("apply --yes --policy ci.yaml --waive smal --adopt=cm/mail,cm/male --allow-delete cm/old --allow-delete cm/olde").code(1);
     assert_snapshot!(complaints(&refused), @"
+    warning: deleting `cm/olde` is allowed, but no stack of this run has such an object
     warning: adopting `cm/male` is allowed, but no stack of this run has such an object
     warning: `smal` is waived, but there is no such policy
       help: did you mean `small`?

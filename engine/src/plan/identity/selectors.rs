@@ -2,7 +2,8 @@
 
 use crate::{
     kinds::Aliases,
-    manifest::{Diagnostic, ObjectSelector, names::unknown_object},
+    manifest::{Diagnostic, ObjectId, ObjectSelector, names::unknown_object},
+    observe::aliases,
     plan::{Action, Approval, Grant, Plan},
     policy::{Policies, idle_waivers},
 };
@@ -11,24 +12,30 @@ pub(super) fn misses(plan: &Plan, aliases: &Aliases) -> Vec<Diagnostic> {
     if plan.options.consent.is_shared {
         return Vec::new();
     }
-    let known = || plan.state.entries.keys().chain(plan.resolved.objects().iter().map(|object| &object.id));
-    let mut needs = plan.changes.iter().flat_map(|change| &change.blocked).map(|blocker| &blocker.needs);
-    let is_blocked = needs.any(|needs| matches!(needs, Approval::Delete(_) | Approval::DeleteKind(_)));
-    // It may name what a change takes along, which is no object of the stack.
-    let may_have_served = !is_blocked && plan.changes.iter().any(|change| change.action != Action::Create);
     let miss = |selector: &ObjectSelector| {
-        let is_idle = selector.has_name() && !may_have_served && !known().any(|id| selector.covers(id));
-        let miss = selector
-            .unknown_kind(aliases)
-            .or_else(|| is_idle.then(|| unknown_object(&selector.to_string(), known())))?;
+        let miss = idle_deletion(plan, aliases, selector)?;
         Some(Diagnostic { message: format!("deleting `{selector}` is allowed, but {}", miss.message), ..miss })
     };
     let consent = &plan.options.consent;
     let named = consent.named.iter().filter(|(_, selector)| !plan.has_any(selector)).map(|(grant, selector)| {
-        let miss = selector.unknown_kind(aliases).unwrap_or_else(|| unknown_object(&selector.to_string(), known()));
+        let miss = selector.unknown_kind(aliases).unwrap_or_else(|| unknown_object(&selector.to_string(), known(plan)));
         Diagnostic { message: format!("{}, but {}", allowed(*grant, selector), miss.message), ..miss }
     });
     consent.allow_delete.iter().filter_map(miss).chain(named).collect()
+}
+
+fn known(plan: &Plan) -> impl Iterator<Item = &ObjectId> {
+    plan.state.entries.keys().chain(plan.resolved.objects().iter().map(|object| &object.id))
+}
+
+/// Why the consent to delete what `selector` names does nothing in this plan.
+fn idle_deletion(plan: &Plan, aliases: &Aliases, selector: &ObjectSelector) -> Option<Diagnostic> {
+    let mut needs = plan.changes.iter().flat_map(|change| &change.blocked).map(|blocker| &blocker.needs);
+    let is_blocked = needs.any(|needs| matches!(needs, Approval::Delete(_) | Approval::DeleteKind(_)));
+    // It may name what a change takes along, which is no object of the stack.
+    let may_have_served = !is_blocked && plan.changes.iter().any(|change| change.action != Action::Create);
+    let is_idle = selector.has_name() && !may_have_served && !known(plan).any(|id| selector.covers(id));
+    selector.unknown_kind(aliases).or_else(|| is_idle.then(|| unknown_object(&selector.to_string(), known(plan))))
 }
 
 /// The warnings about the consent and the waivers that all these `plans` were given, and that name nothing in any.
@@ -37,9 +44,17 @@ pub(crate) fn shared_misses(plans: &[&Plan]) -> Vec<Diagnostic> {
     // Each plan has worked out for its own cluster which kind a selector stands for.
     let is_used = |at: usize, plan: &Plan| plan.options.consent.named.get(at).is_some_and(|(_, it)| plan.has_any(it));
     let idle = consent.named.iter().enumerate().filter(|(at, _)| !plans.iter().any(|plan| is_used(*at, plan)));
-    let named = idle.map(|(_, (grant, selector))| {
-        Diagnostic::new(format!("{}, but no stack of this run has such an object", allowed(*grant, selector)))
-    });
+    let named = idle.map(|(_, (grant, selector))| allowed(*grant, selector));
+    let deletes_nothing = |at: usize, plan: &Plan| {
+        let aliases = || aliases(&plan.discovery, plan.goal.files(&plan.resolved), &plan.state);
+        plan.options.consent.allow_delete.get(at).is_some_and(|selector| {
+            !selector.covers(&ObjectId::of_stack(plan.stack())) && idle_deletion(plan, &aliases(), selector).is_some()
+        })
+    };
+    let idle =
+        consent.allow_delete.iter().enumerate().filter(|(at, _)| plans.iter().all(|it| deletes_nothing(*at, it)));
+    let named = (idle.map(|(_, selector)| format!("deleting `{selector}` is allowed")).chain(named))
+        .map(|allowed| Diagnostic::new(format!("{allowed}, but no stack of this run has such an object")));
     let mut policies = Policies::default();
     plans.iter().for_each(|plan| policies.extend(plan.policies()));
     named.chain(idle_waivers(&consent.waive, &policies)).collect()

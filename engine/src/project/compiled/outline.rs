@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use crate::{
+    manifest::ObjectId,
     offline::{OutlineEdge, OutlineNode},
-    project::{Project, join::stack_id, layout::Layout, order::Order},
+    project::{Project, layout::Layout, order::Order},
 };
 
 /// `order` is `declared`, with what follows from the objects.
@@ -37,7 +38,7 @@ pub(super) fn nodes(project: &Project, layout: &Layout, declared: &Order, order:
             waits_for.sort_by_key(|it| it.node);
             let id = &layout.parts[at].id;
             positions.insert(at, nodes.len());
-            nodes.push(node(id.to_string(), Some(stack_id(&id.stack)), waits_for));
+            nodes.push(node(id.to_string(), Some(ObjectId::of_stack(&id.stack)), waits_for));
         }
         earlier = Some((&stage.name, (start..nodes.len()).collect()));
     }

@@ -141,7 +141,7 @@ fn a_stack_that_leaves_is_removed_last() {
 #[test]
 fn only_a_declared_dependency_that_writes_excuses_a_refusal() {
     for (depends, writes, expected) in
-        [(&[(1, 0)][..], true, Some(stack_id("a"))), (&[(1, 0)], false, None), (&[], true, None)]
+        [(&[(1, 0)][..], true, Some(ObjectId::of_stack("a"))), (&[(1, 0)], false, None), (&[], true, None)]
     {
         let (first, refused) =
             (Footprint { writes, ..Footprint::default() }, Footprint { has_errors: true, ..Footprint::default() });
