@@ -2,7 +2,7 @@
 
 mod project;
 
-use std::{fmt::Display, process::ExitCode};
+use std::{collections::BTreeMap, fmt::Display, process::ExitCode};
 
 use keelson_engine::{
     Error,
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::render::{
     consent::{flags_for, lossless_ways, missing_rights},
-    counted,
+    counted, markdown,
 };
 
 #[derive(Clone, Copy)]
@@ -42,6 +42,8 @@ pub(crate) struct CommandError {
     pub(crate) messages: Vec<String>,
     pub(crate) hints: Vec<String>,
     pub(crate) exit: Exit,
+    /// In a project, the first instance that each hint is about.
+    subjects: BTreeMap<String, String>,
 }
 
 impl CommandError {
@@ -51,7 +53,7 @@ impl CommandError {
 
     pub(crate) fn all(messages: impl IntoIterator<Item = impl Display>) -> Self {
         let messages = messages.into_iter().map(|message| message.to_string()).collect();
-        Self { diagnostics: Vec::new(), messages, hints: Vec::new(), exit: Exit::Failure }
+        Self { diagnostics: Vec::new(), messages, hints: Vec::new(), exit: Exit::Failure, subjects: BTreeMap::new() }
     }
 
     pub(crate) fn of(diagnostics: Vec<Diagnostic>) -> Self {
@@ -84,6 +86,11 @@ impl CommandError {
     pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());
         self
+    }
+
+    pub(crate) fn to_markdown(&self, command: &str) -> String {
+        let errors = self.diagnostics.iter().map(ToString::to_string).chain(self.messages.iter().cloned());
+        markdown::failure(command, &Vec::from_iter(errors), &self.hints)
     }
 
     pub(crate) fn to_json(&self) -> Value {

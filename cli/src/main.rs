@@ -13,8 +13,10 @@ use clap::FromArgMatches;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
+use args::PlanFormat;
 use commands::{Arguments, command};
 use error::{CommandError, Exit};
+use render::github::Moment;
 use terminal::Ui;
 
 /// A plan is mostly the making and dropping of small JSON values.
@@ -36,24 +38,34 @@ fn start_logging(verbosity: u8) {
 }
 
 fn main() -> ExitCode {
-    let arguments = match command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
-        Ok(arguments) => arguments,
-        // clap exits with 2 on a usage error, which here means "drift found".
-        Err(error) => {
-            let _ = error.print();
-            return if error.use_stderr() { Exit::Failure } else { Exit::Success }.into();
-        }
-    };
+    let (arguments, matches) =
+        match command().try_get_matches().and_then(|it| Ok((Arguments::from_arg_matches(&it)?, it))) {
+            Ok(parsed) => parsed,
+            // clap exits with 2 on a usage error, which here means "drift found".
+            Err(error) => {
+                let _ = error.print();
+                return if error.use_stderr() { Exit::Failure } else { Exit::Success }.into();
+            }
+        };
     start_logging(arguments.log);
-    let ui = Ui::new(arguments.command.annotates());
+    let format = arguments.command.format();
+    let ui = Ui::new(format == PlanFormat::Github);
     let outcome = tokio::runtime::Runtime::new().map_err(CommandError::from).and_then(|runtime| {
         let outcome = runtime.block_on(arguments.command.run(&ui));
         // A prompt may still be reading stdin on another thread.
         runtime.shutdown_background();
         outcome
     });
-    match outcome {
-        Ok(exit) => exit.into(),
+    let exit = outcome.unwrap_or_else(|error| {
+        ui.error(&error);
+        // Whoever reads the comment may not see the log.
+        if format == PlanFormat::Markdown && !ui.has_printed() {
+            let _ = ui.data(&error.to_markdown(matches.subcommand_name().unwrap_or_default()));
+        }
+        error.exit
+    });
+    match ui.release_annotations(Moment::End) {
+        Ok(()) => exit.into(),
         Err(error) => {
             ui.error(&error);
             error.exit.into()

@@ -122,7 +122,7 @@ async fn run_saved(path: &Path, mut args: ApplyArgs, promotion: &PromotionArgs, 
     if !args.only.is_empty() {
         return Err(CommandError::new("a saved plan is applied whole").hint("pass --target to `keelson plan`"));
     }
-    let saved = match plan_file::read(path)? {
+    let saved = match plan_file::read(path, ui)? {
         Saved::Stack(saved) => *saved,
         Saved::Project(saved) => return super::project::run::apply_saved(*saved, args, &promotion.after, ui).await,
     };

@@ -32,7 +32,7 @@ pub(super) async fn run(
         Format::Text => ui.result(&render::drift_all::text(&found))?,
         Format::Json => ui.json(&render::drift_all::json(&found))?,
         Format::Markdown => ui.data(&render::markdown::all_drift(&found, cluster))?,
-        Format::Github => reports.iter().try_for_each(|it| ui.annotate(&render::github::drift(it, cluster)))?,
+        Format::Github => reports.iter().for_each(|it| ui.annotate(&render::github::drift(it, cluster))),
         Format::Junit => ui.data(&render::junit::all_drift(&found))?,
     }
     let failed = found.stacks.iter().filter_map(|it| Some(format!("{}: {}", it.stack, it.report.as_ref().err()?)));

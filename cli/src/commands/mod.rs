@@ -95,19 +95,19 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// Whether it was given `-o github`.
-    pub(crate) fn annotates(&self) -> bool {
-        let output = match self {
-            Self::Plan(args) => &args.output,
-            Self::Show(args) => &args.output,
-            Self::Apply(command) => &command.args.run.output,
-            Self::Destroy(args) => &args.run.output,
-            Self::Rollback(args) => &args.apply.run.output,
-            Self::Drift(args) => return matches!(args.format, drift::Format::Github),
-            Self::Validate(args) => return args.format == validate::Format::Github,
-            _ => return false,
-        };
-        output.format == PlanFormat::Github
+    /// Its `-o`, as far as that decides where errors go.
+    pub(crate) fn format(&self) -> PlanFormat {
+        match self {
+            Self::Plan(args) => args.output.format,
+            Self::Show(args) => args.output.format,
+            Self::Apply(command) => command.args.run.output.format,
+            Self::Destroy(args) => args.run.output.format,
+            Self::Rollback(args) => args.apply.run.output.format,
+            Self::Drift(args) if matches!(args.format, drift::Format::Github) => PlanFormat::Github,
+            Self::Drift(args) if matches!(args.format, drift::Format::Markdown) => PlanFormat::Markdown,
+            Self::Validate(args) if args.format == validate::Format::Github => PlanFormat::Github,
+            _ => PlanFormat::Text,
+        }
     }
 
     pub(crate) async fn run(self, ui: &Ui) -> Result<Exit, CommandError> {

@@ -102,9 +102,10 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
 pub(super) fn show(plan: &PlanView, output: &OutputArgs, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {
     ui.warn_of(&plan.remarks.warnings);
     match output.format {
-        PlanFormat::Text => ui.plan(&render::plan::text(plan, output.detail())),
+        PlanFormat::Text => ui.plan(&render::plan::text(plan, output.detail()))?,
         PlanFormat::Github => ui.annotate(&render::github::plan(plan, output.detail())),
-        PlanFormat::Json => ui.json(&render::plan::json(plan, output.detail())),
-        PlanFormat::Markdown => ui.data(&render::markdown::plan(plan, output.detail(), diagram)),
+        PlanFormat::Json => ui.json(&render::plan::json(plan, output.detail()))?,
+        PlanFormat::Markdown => ui.data(&render::markdown::plan(plan, output.detail(), diagram))?,
     }
+    Ok(())
 }

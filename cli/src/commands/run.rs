@@ -14,7 +14,7 @@ use super::plan;
 use crate::{
     args::{self, ConsentArgs, InstanceArgs, LockArgs, OutputArgs, PlanFormat, TargetArgs},
     error::{CommandError, Exit},
-    render::{self, markdown::Diagram},
+    render::{self, github::Moment, markdown::Diagram},
     setup::instance::{self, Location, Opened},
     terminal::{Progress, Ui, signals},
 };
@@ -87,7 +87,7 @@ impl RunArgs {
         match self.output.format {
             _ if self.events => ui.event("result", render::apply::json(&report))?,
             PlanFormat::Text => ui.result(&render::apply::text(&report))?,
-            PlanFormat::Github => ui.annotate(&render::github::notice(&render::apply::text(&report)))?,
+            PlanFormat::Github => ui.annotate(&render::github::notice(&render::apply::text(&report))),
             PlanFormat::Markdown => ui.data(&render::markdown::applied(&plan.view(), self.output.detail(), &report))?,
             PlanFormat::Json => {
                 let mut json = render::plan::json(&plan.view(), self.output.detail());
@@ -141,7 +141,7 @@ impl Prompt<'_> {
             ui.warn_of(plan.warnings());
         }
         if asks && !is_last && output.format != PlanFormat::Text {
-            ui.progress(render::plan::text(&view, output.detail()));
+            ui.plan_aside(&render::plan::text(&view, output.detail()));
         }
         if self.on_failure == OnFailure::RollBack && plan.is_applicable() && !plan.changes().is_empty() {
             match output.format {
@@ -163,6 +163,7 @@ impl Review for Prompt<'_> {
         if !plan.is_applicable() {
             return Ok(Verdict::Approved);
         }
+        self.ui.release_annotations(Moment::BeforeApply)?;
         let verdict = if asks {
             confirm(&render::plan::question::of_stack(&plan.view()), &self.ui).await?
         } else {

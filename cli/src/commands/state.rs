@@ -4,6 +4,8 @@ use clap::{Args, Subcommand};
 use keelson_engine::{
     instance::{Backend, Configuration, Instance, StateManager},
     manifest::{ObjectId, ObjectSelector, to_yaml},
+    project::Project,
+    stack::Desired,
     state::Entry,
 };
 use serde_json::{Value, json};
@@ -74,7 +76,7 @@ impl WithObjects {
         let parse = |word: &String| word.parse().map_err(|error| CommandError::new(format!("`{word}`: {error}")));
         let objects = self.words.iter().filter(|word| Some(*word) != target).map(parse).collect::<Result<_, _>>()?;
         let args = TargetArgs { target: target.map(Into::into), flags: self.flags.clone() };
-        Ok((configuration::open(&args, Need::Name).await?, objects))
+        Ok((self.common.open(&args, Need::Name).await?, objects))
     }
 }
 
@@ -95,6 +97,20 @@ struct Common {
 }
 
 impl Common {
+    /// Beside a project file, a stack's name is enough once its cluster and its state are named too.
+    async fn open(&self, args: &TargetArgs, need: Need) -> Result<Configuration, CommandError> {
+        let has_source = args.target.is_some() || !args.flags.files.is_empty() || args.flags.kustomize.is_some();
+        let is_aimed = self.instance.state.is_some() && self.instance.cluster.is_chosen();
+        match args.flags.stack()? {
+            Some(name) if !has_source && is_aimed && Project::is_at(Path::new(".")) => {
+                let named = Desired::named(name)?;
+                let named = if let Some(it) = &args.flags.namespace { named.with_namespace(it)? } else { named };
+                Ok(Configuration::of_manifests(named).with_hand_tools(&args.flags.hand_tools))
+            }
+            _ => configuration::open(args, need).await,
+        }
+    }
+
     async fn state(&self, configuration: Configuration, ui: &Ui) -> Result<StateManager, CommandError> {
         instance::open_state(&self.instance, &self.lock, configuration, ui).await
     }
@@ -114,7 +130,7 @@ impl Common {
 
 pub(crate) async fn run(args: StateArgs, ui: &Ui) -> Result<Exit, CommandError> {
     match args.action {
-        Action::List(it) => list(configuration::open(&it.target, Need::Name).await?, &it.common, ui).await,
+        Action::List(it) => list(it.common.open(&it.target, Need::Name).await?, &it.common, ui).await,
         Action::Show(it) => match it.split().await? {
             (configuration, objects) if objects.len() < 2 => show(configuration, objects.first(), &it.common, ui).await,
             _ => Err(CommandError::new("name one object, or none to see all")),
@@ -124,12 +140,12 @@ pub(crate) async fn run(args: StateArgs, ui: &Ui) -> Result<Exit, CommandError> 
             (configuration, objects) => forget(configuration, &objects, &it.common, ui).await,
         },
         Action::Recover(it) => {
-            recover(configuration::open(&it.target, Need::NameAndAnyObjects).await?, &it.common, ui).await
+            recover(it.common.open(&it.target, Need::NameAndAnyObjects).await?, &it.common, ui).await
         }
         Action::Move { to, plain } => {
-            move_to(configuration::open(&plain.target, Need::Name).await?, &to, &plain.common, ui).await
+            move_to(plain.common.open(&plain.target, Need::Name).await?, &to, &plain.common, ui).await
         }
-        Action::Unlock(it) => unlock(configuration::open(&it.target, Need::Name).await?, &it.common, ui).await,
+        Action::Unlock(it) => unlock(it.common.open(&it.target, Need::Name).await?, &it.common, ui).await,
     }
 }
 

@@ -59,7 +59,11 @@ pub(crate) async fn run(args: &ValidateArgs, ui: &Ui) -> Result<Exit, CommandErr
 }
 
 pub(super) fn print(verdict: &str, format: Format, ui: &Ui) -> Result<(), CommandError> {
-    if format == Format::Github { ui.annotate(&github::notice(verdict)) } else { ui.result(verdict) }
+    if format != Format::Github {
+        return ui.result(verdict);
+    }
+    ui.annotate(&github::notice(verdict));
+    Ok(())
 }
 
 enum Subject {

@@ -50,6 +50,20 @@ impl CommandError {
         error
     }
 
+    /// The `state` commands take one instance. `flags` gives those that lead to the instance of that name.
+    pub(crate) fn with_state_flags(mut self, flags: impl Fn(&str) -> Option<String>) -> Self {
+        for hint in &mut self.hints {
+            let start = hint.find("`keelson state ").map(|at| at + 1);
+            let end = start.and_then(|start| Some(start + hint[start..].find('`')?));
+            let Some((end, name)) = end.zip(self.subjects.get(hint)) else { continue };
+            match flags(name) {
+                Some(flags) => hint.insert_str(end, &format!(" {flags}")),
+                None => hint.insert_str(end + 1, &format!(" with the --stack, --context and --state of {name}")),
+            }
+        }
+        self
+    }
+
     /// Each error once, with the names of all that have it.
     pub(super) fn of_instances(found: Vec<(String, Self)>) -> Self {
         let diagnostics = found.iter().flat_map(|(name, error)| error.diagnostics.iter().map(move |it| (it, &**name)));
@@ -65,8 +79,30 @@ impl CommandError {
                 .into_iter()
                 .map(|(text, names)| format!("{}: {text}", names.join(", ")))
                 .collect(),
+            subjects: found
+                .iter()
+                .rev()
+                .flat_map(|(name, error)| error.hints.iter().map(move |hint| (hint.clone(), name.clone())))
+                .collect(),
             hints: grouped(hints).into_iter().map(|(hint, _)| hint.clone()).collect(),
             ..Self::of(grouped(diagnostics).into_iter().map(named).collect())
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_command_in_a_hint_leads_to_its_instance() {
+        let error = |name: &str, hint: &str| (name.to_owned(), CommandError::new("blocked").hint(hint).hint("wait"));
+        let forget = "run `keelson state forget Pod/a`";
+        let found =
+            vec![error("eu/db", forget), error("us/db", forget), error("eu/old", "`keelson state recover` helps")];
+        let error =
+            CommandError::of_instances(found).with_state_flags(|it| (it == "eu/db").then(|| "--stack db".into()));
+        let other = "`keelson state recover` with the --stack, --context and --state of eu/old helps";
+        assert_eq!(error.hints, ["run `keelson state forget Pod/a --stack db`", "wait", other]);
     }
 }

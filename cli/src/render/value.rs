@@ -80,7 +80,7 @@ impl Diff {
         Self(rows)
     }
 
-    /// If it is too long to be read, only its counts, and the lines that have an image or bear on security.
+    /// If it is too long to be read, only its counts, and the lines that have an image or seem to bear on security.
     pub(super) fn summed_up(self) -> Self {
         let count = |wanted| self.0.iter().filter(|row| matches!(row, Row::Line(tag, _) if *tag == wanted)).count();
         let (added, removed) = (count(ChangeTag::Insert), count(ChangeTag::Delete));

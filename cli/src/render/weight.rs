@@ -3,8 +3,6 @@
 use keelson_engine::{manifest::ObjectId, plan::FieldChange};
 use serde_json::Value;
 
-use super::outputs::inline;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weight {
     /// It is shown if anything is, from here to the next heading.
@@ -46,6 +44,9 @@ const SECURITY_FIELDS: [&str; 19] = [
 /// Labels and annotations that grant something, by how their keys start.
 const SECURITY_KEYS: [&str; 3] =
     ["pod-security.kubernetes.io/", "rbac.authorization.k8s.io/", "container.apparmor.security."];
+/// How words start that suggest a security setting in a program's own configuration.
+const SECURITY_STEMS: &str = "acl admin allow anonym auth cert cipher cors credential csrf deny encrypt insecure login \
+    mtls oauth oidc passw permi privileg public rbac root secret secur ssl sudo tls token trust unsafe verif";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub(super) fn is_crd(id: &ObjectId) -> bool {
@@ -54,6 +55,11 @@ pub(super) fn is_crd(id: &ObjectId) -> bool {
 
 pub(super) fn is_rbac(id: &ObjectId) -> bool {
     id.group == RBAC
+}
+
+/// Whether the object is there to say who may do what.
+pub(super) fn is_guard(id: &ObjectId) -> bool {
+    is_rbac(id) || id.group == "admissionregistration.k8s.io" || id.kind.ends_with("NetworkPolicy")
 }
 
 impl Weight {
@@ -69,12 +75,11 @@ impl Weight {
 
     /// `names` lead to the field.
     pub(super) fn of_field(id: &ObjectId, names: &[&str], values: [&Option<Value>; 2]) -> Self {
-        let guards = is_rbac(id) || id.group == "admissionregistration.k8s.io" || id.kind.ends_with("NetworkPolicy");
         let usual = match names {
             _ if names.contains(&"metadata") => Self::Background,
             // A schema only speaks of such fields.
             _ if is_crd(id) => return Self::Field,
-            _ if guards => Self::Critical,
+            _ if is_guard(id) => Self::Critical,
             ["spec", "type"] if id.kind == "Service" => Self::Critical,
             _ => Self::Field,
         };
@@ -84,7 +89,9 @@ impl Weight {
 
     /// A line of a text, which may be YAML or JSON.
     pub(super) fn of_line(line: &str) -> Option<Self> {
-        line.split(':').rev().skip(1).filter_map(|lead| Self::of_name(last_word(lead))).max()
+        let known = line.split(':').rev().skip(1).filter_map(|lead| Self::of_name(last_word(lead))).max();
+        // A guess is shown, but must not crowd out what is certain.
+        known.or_else(|| sounds_like_security(line).then_some(Self::Object))
     }
 
     fn of_name(name: &str) -> Option<Self> {
@@ -101,55 +108,19 @@ impl Weight {
     }
 }
 
+fn sounds_like_security(line: &str) -> bool {
+    let (bytes, stems) = (line.as_bytes(), || SECURITY_STEMS.split(' ').map(str::as_bytes));
+    let starts_word = |at: &usize| match at.checked_sub(1).map(|before| bytes[before]) {
+        Some(before) if before.is_ascii_alphabetic() => before.is_ascii_lowercase() && bytes[*at].is_ascii_uppercase(),
+        _ => bytes[*at].is_ascii_alphabetic(),
+    };
+    let has_stem =
+        |at: usize| stems().any(|stem| bytes[at..].get(..stem.len()).is_some_and(|it| it.eq_ignore_ascii_case(stem)));
+    (0..bytes.len()).filter(starts_word).any(has_stem)
+}
+
 fn last_word(text: &str) -> &str {
     text.trim_end_matches('"').rsplit([' ', '"', '{', ',']).next().unwrap_or_default()
-}
-
-/// What is shown of an object that is created: its images, and what gives it power over a node or the cluster.
-pub(super) fn highlights(id: &ObjectId, manifest: &Value) -> Vec<(Weight, String)> {
-    let mut found = Vec::new();
-    if is_rbac(id) {
-        let rules = manifest["rules"].as_array().into_iter().flatten().filter(|rule| is_sweeping(rule));
-        found.extend(rules.map(|rule| (Weight::Critical, format!("rule: {rule}"))));
-        if manifest["roleRef"]["name"] == "cluster-admin" {
-            found.push((Weight::Critical, format!("grants cluster-admin to {}", manifest["subjects"])));
-        }
-    } else {
-        search(manifest, &mut found);
-        found.sort_by_key(|(weight, _)| *weight);
-    }
-    found
-}
-
-/// Whether an object of this kind can have any.
-pub(super) fn may_have_highlights(id: &ObjectId) -> bool {
-    !is_crd(id) && !matches!((&*id.group, &*id.kind), ("", "ConfigMap" | "Secret"))
-}
-
-fn is_sweeping(rule: &Value) -> bool {
-    let mut granted = ["verbs", "resources"].into_iter().filter_map(|key| rule[key].as_array()).flatten();
-    granted.any(|it| matches!(it.as_str(), Some("*" | "bind" | "escalate" | "impersonate")))
-}
-
-fn search(value: &Value, found: &mut Vec<(Weight, String)>) {
-    value.as_array().into_iter().flatten().for_each(|item| search(item, found));
-    for (key, value) in value.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata") {
-        let weight = match &**key {
-            "image" | "imageName" => Some(Weight::Image),
-            "privileged" | "allowPrivilegeEscalation" | "hostNetwork" | "hostPID" | "hostIPC" if value != false => {
-                Some(Weight::Critical)
-            }
-            "hostPath" => Some(Weight::Critical),
-            "runAsUser" if value == 0 => Some(Weight::Critical),
-            "capabilities" if value["add"].as_array().is_some_and(|it| !it.is_empty()) => Some(Weight::Critical),
-            _ => None,
-        };
-        match weight.filter(|_| !value.is_null()).map(|weight| (weight, format!("{key}: {}", inline(value)))) {
-            Some(line) if found.contains(&line) => {}
-            Some(line) => found.push(line),
-            None => search(value, found),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -175,5 +146,9 @@ mod tests {
         }
         let lines = ["  - image: a:1", r#"{"a":1,"privileged":true}"#, "name: image"].map(Weight::of_line);
         assert_eq!(lines, [Some(Weight::Image), Some(Weight::Critical), None]);
+        for line in ["auth_enabled: false", "skipTLSVerify = true", "- --insecure", "é ssl_protocols SSLv3;"] {
+            assert_eq!(Weight::of_line(line), Some(Weight::Object), "{line}");
+        }
+        assert_eq!(Weight::of_line("oracle: shallow"), None);
     }
 }

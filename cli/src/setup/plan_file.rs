@@ -19,6 +19,7 @@ use super::instance::Location;
 use crate::{
     args::{InstanceArgs, TargetArgs},
     error::CommandError,
+    terminal::Ui,
 };
 
 /// Enough to recognise a plan file by.
@@ -92,13 +93,21 @@ pub(crate) enum Saved {
     Project(Box<SavedProjectPlan>),
 }
 
-pub(crate) fn read(path: &Path) -> Result<Saved, CommandError> {
+pub(crate) fn read(path: &Path, ui: &Ui) -> Result<Saved, CommandError> {
     let name = path.display().to_string();
     let bytes = contents(path).map_err(|error| CommandError::new(format!("cannot read the plan {name}: {error}")))?;
-    Ok(match SavedProjectPlan::is_one(&bytes) {
+    let saved = match SavedProjectPlan::is_one(&bytes) {
         true => Saved::Project(SavedProjectPlan::decode(&bytes, &name)?.into()),
         false => Saved::Stack(SavedPlan::decode(&bytes, &name)?.into()),
-    })
+    };
+    let invocation = match &saved {
+        Saved::Stack(saved) => saved.invocation(),
+        Saved::Project(saved) => saved.invocation(),
+    };
+    if let Some(folder) = invocation["folder"].as_str() {
+        ui.start_paths_at(folder.into());
+    }
+    Ok(saved)
 }
 
 /// The context that the plan was made with.

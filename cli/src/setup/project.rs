@@ -99,6 +99,29 @@ pub(crate) async fn options(
     Ok(options)
 }
 
+/// Completes each `state` command in the hints, so that it can be run as it is.
+pub(crate) fn aim_hints(error: CommandError, project: &Project, args: &InstanceArgs) -> CommandError {
+    error.with_state_flags(|name| {
+        let member = project.members().iter().find(|member| member.id.to_string() == name)?;
+        let context = &project.clusters().iter().find(|cluster| cluster.name == member.id.cluster)?.context;
+        let kubeconfig =
+            args.cluster.kubeconfig.as_ref().map(|it| format!(" --kubeconfig {}", quoted(&it.to_string_lossy())));
+        let cluster = match args.cluster.local {
+            true => "--local".into(),
+            false => format!("--context {}{}", quoted(context), kubeconfig.unwrap_or_default()),
+        };
+        Some(format!("--stack {} {cluster} --state {}", member.id.stack, quoted(&member.state.to_string())))
+    })
+}
+
+/// As one word of a shell.
+fn quoted(word: &str) -> String {
+    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
 fn refuse_flags_of_one_stack(args: &InstanceArgs) -> Result<(), CommandError> {
     let (cluster, choose) = (&args.cluster, "its file names each cluster's context; choose one with --cluster");
     for (is_given, flag, hint) in [

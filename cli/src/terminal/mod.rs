@@ -1,5 +1,6 @@
 //! The terminal: results go to stdout, everything else to stderr.
 
+mod annotations;
 mod live;
 mod project;
 pub(crate) mod signals;
@@ -7,9 +8,10 @@ mod snippet;
 mod wrap;
 
 use std::{
-    env,
     fmt::Display,
     io::{self, IsTerminal, Write},
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use anstyle::Style;
@@ -25,13 +27,18 @@ use crate::{
     error::CommandError,
     render::{
         escape::{self, printable},
-        github::{Annotation, Checkout, Level},
+        github::{Annotation, Level, Moment},
         style::{CYAN, DIM, RED, YELLOW},
     },
 };
 
 /// Each takes a read of its file.
 const MOST_SNIPPETS: usize = 50;
+
+/// Kept free after a question.
+const ANSWER_ROOM: usize = " yes".len();
+
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ui {
@@ -60,18 +67,34 @@ impl Ui {
         }
     }
 
-    pub(crate) fn annotate(&self, annotations: &[Annotation]) -> Result<(), CommandError> {
-        let working_folder = env::current_dir()?;
-        let root = env::var_os("GITHUB_WORKSPACE").and_then(|root| std::fs::canonicalize(root).ok());
-        let checkout = Checkout { root: root.unwrap_or_else(|| working_folder.clone()), working_folder };
-        self.data(&annotations.iter().map(|annotation| annotation.command(&checkout)).collect::<String>())
+    /// Like [`Self::plan`], on stderr.
+    pub(crate) fn plan_aside(&self, text: &str) {
+        self.progress(for_stderr(text, 0));
     }
 
-    /// Stderr has it too, so a failure to print it is not worth another error.
+    /// They are printed by [`Self::release_annotations`].
+    pub(crate) fn annotate(&self, annotations: &[Annotation]) {
+        annotations::hold(annotations);
+    }
+
+    pub(crate) fn release_annotations(&self, moment: Moment) -> Result<(), CommandError> {
+        self.data(&annotations::release(moment)?)
+    }
+
+    /// For a saved plan, whose paths start in the folder where it was made.
+    pub(crate) fn start_paths_at(&self, folder: PathBuf) {
+        annotations::start_paths_at(folder);
+    }
+
     fn also_annotate(&self, level: Level, origin: Option<&Origin>, text: impl Display) {
         if self.annotates {
-            let _ = self.annotate(&[Annotation::new(level, origin, text)]);
+            self.annotate(&[Annotation::new(level, origin, text)]);
         }
+    }
+
+    /// Whether anything has gone to stdout.
+    pub(crate) fn has_printed(&self) -> bool {
+        HAS_PRINTED.load(Ordering::Relaxed)
     }
 
     /// Prints a result for people, in colour where that is wanted.
@@ -109,7 +132,7 @@ impl Ui {
 
     /// `None` at the end of the input.
     pub(crate) async fn ask(&self, question: &str) -> Result<Option<String>, CommandError> {
-        let _ = write!(anstream::stderr(), "{} ", printable(question));
+        let _ = write!(anstream::stderr(), "{} ", for_stderr(&printable(question), ANSWER_ROOM));
         let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
         Ok(answer.await.map_err(CommandError::new)??.map(|answer| answer.trim().into()))
     }
@@ -193,11 +216,20 @@ impl Ui {
     }
 
     fn labelled(&self, style: Style, label: &str, text: impl Display) {
-        self.progress(format_args!("{style}{label}:{style:#} {}", printable(&text.to_string())));
+        self.progress(for_stderr(&format!("{style}{label}:{style:#} {}", printable(&text.to_string())), 0));
+    }
+}
+
+/// On a terminal, it is broken between words, `margin` columns before the edge.
+fn for_stderr(text: &str, margin: usize) -> String {
+    match terminal_size::terminal_size_of(io::stderr()) {
+        Some((width, _)) => wrap::wrapped(text, usize::from(width.0).saturating_sub(margin)),
+        None => text.into(),
     }
 }
 
 fn print(mut stdout: impl Write, text: &str) -> Result<Reader, CommandError> {
+    HAS_PRINTED.fetch_or(!text.is_empty(), Ordering::Relaxed);
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => Ok(Reader::There),
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Reader::Gone),

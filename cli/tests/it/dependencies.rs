@@ -109,8 +109,10 @@ fn a_tenant_binds_a_role_that_is_new() {
     exit code: 0
     --- stdout
     + create  Role $NAME/reader
+        allows get on serviceaccounts
     + create  ServiceAccount $NAME/app
     + create  RoleBinding $NAME/reader  (deferred)
+        grants Role reader to ServiceAccount $NAME/app
 
     1 deferred: waits for Role $NAME/reader
     Plan: 3 to create, 1 deferred.

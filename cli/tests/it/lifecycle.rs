@@ -21,7 +21,9 @@ fn the_shop_applies_in_one_command_and_is_destroyed_in_one() {
     Component worker:
     + create  ServiceAccount shop/worker  (deferred)
     + create  Role shop/read-catalogs  (deferred)
+        allows get, list, watch on catalogs in shop.example.com
     + create  RoleBinding shop/worker  (deferred)
+        grants Role read-catalogs to ServiceAccount shop/worker
     + create  Secret shop/db  (deferred)
     + create  Deployment shop/worker  (deferred)
         image: "busybox:1.37"

@@ -26,10 +26,10 @@ fn a_comment_has_counts_then_dangers_then_folded_diffs() {
     let annotations = sandbox.stack("plan -o github").code(1);
     assert_snapshot!(annotations.normalize(&annotations.stdout), @r#"
     ::notice title=$NAME on keelson-local::Plan: 1 to update, 1 to replace, 1 to delete, 1 blocked.
+    ::error title=keelson::1 change blocked%0Ahint: to keep an object, undo the change that forces its replacement%0Ahint: if that is what you want, pass --allow-replace=ConfigMap/$NAME/frozen
     ::error file=app.yaml,line=4,title=replace ConfigMap $NAME/frozen::! replace ConfigMap $NAME/frozen%0A    data.a: "one" -> "two"  (forces replacement)%0A    blocked until --allow-replace: data.a cannot be changed in place
     ::warning title=delete ConfigMap $NAME/old::- delete  ConfigMap $NAME/old
     ::notice file=app.yaml,line=2,title=update ConfigMap $NAME/app::~ update  ConfigMap $NAME/app%0A    data.a: "one" -> "two"
-    ::error title=keelson::1 change blocked%0Ahint: to keep an object, undo the change that forces its replacement%0Ahint: if that is what you want, pass --allow-replace=ConfigMap/$NAME/frozen
     "#);
     sandbox.stack("plan --allow-replace --out saved.plan").success();
     for flags in ["", "--verbose", "-o json --verbose", "-o markdown --diagram", "-o github"] {
@@ -259,12 +259,17 @@ fn every_stored_plan_is_shown_without_a_cluster() {
     + create  ConfigMap shop/new
 
     Plan: 1 to create, 3 to update, 1 to delete.
+    --- stderr
+    Stack shop on keelson-local (https://127.0.0.1:$PORT)
     "#);
     for name in ["plan-v1", "plan-v1-charts", "plan-v1-policies", "plan-v2"] {
         assert_ne!(show(name, "-o json --detailed-exitcode").code(2).json()["changes"], json!([]));
         assert!(show(name, "-o markdown --diagram").success().stdout.contains("too old for a diagram"));
     }
     assert!(show("plan-v1-shown", "-o markdown --diagram").success().stdout.contains("n1 --> n0"));
+    let project = show("project-plan-v1", "").success();
+    assert!(project.stdout.contains("+ create  ConfigMap default/echo"), "{project}");
+    assert!(project.stderr.contains("warning: keelson.yaml:6: the project's vars have no `domian`"), "{project}");
     assert!(show("state-v1", "").code(1).stderr.contains("it is no plan file"));
 }
 
@@ -273,6 +278,8 @@ fn an_error_in_a_file_is_annotated_at_its_line() {
     let sandbox = Sandbox::offline();
     sandbox.write("deploy/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\nreplicas: 2\n");
     assert_snapshot!(sandbox.keelson("validate -f deploy -o github").code(1).stdout, @r"::error file=deploy/a.yaml,line=3,title=keelson::deploy/a.yaml:3: this is not a manifest: it has neither `apiVersion` nor `kind`%0A  help: add them, or keep the file out of the input: move it, start its name with a dot, or name the manifests one by one");
+    let comment = sandbox.keelson("plan -f deploy --stack a -o markdown").code(1).stdout;
+    assert!(comment.starts_with("### <code>keelson plan</code> failed") && comment.contains("a.yaml:3: "), "{comment}");
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(in crate::commands) async fn run(
     show(&view, &args.output, args.diagram.choice(&args.output)?, ui)?;
     plan::lacking_rights(&view).iter().for_each(|rights| ui.warn(rights));
     if !plan.is_sound() {
-        return Err(CommandError::of_project_plan(plan));
+        return Err(project::aim_hints(CommandError::of_project_plan(plan), &project, &args.instance));
     }
     if let Some(path) = &args.out {
         project_plan_file::write(path, &plan, &project, &args.target, &args.instance)?;
@@ -64,9 +64,10 @@ pub(in crate::commands) fn show(
 ) -> Result<(), CommandError> {
     ui.warn_at(plan::warnings(plan));
     match output.format {
-        PlanFormat::Text => ui.plan(&plan::text(plan, output.detail())),
+        PlanFormat::Text => ui.plan(&plan::text(plan, output.detail()))?,
         PlanFormat::Github => ui.annotate(&github::project_plan(plan, output.detail())),
-        PlanFormat::Json => ui.json(&plan::json(plan, output.detail())),
-        PlanFormat::Markdown => ui.data(&markdown::project::plan(plan, output.detail(), diagram)),
+        PlanFormat::Json => ui.json(&plan::json(plan, output.detail()))?,
+        PlanFormat::Markdown => ui.data(&markdown::project::plan(plan, output.detail(), diagram))?,
     }
+    Ok(())
 }

@@ -32,7 +32,7 @@ pub(in crate::commands) async fn drift(
         drift::Format::Text => ui.result(&project::drift::text(&report))?,
         drift::Format::Json => ui.json(&project::json(&report, render::drift::json))?,
         drift::Format::Markdown => ui.data(&render::markdown::project::drift(&report))?,
-        drift::Format::Github => ui.annotate(&render::github::project_drift(&report))?,
+        drift::Format::Github => ui.annotate(&render::github::project_drift(&report)),
         drift::Format::Junit => ui.data(&render::junit::project_drift(&report, options.require_files))?,
     }
     let verdict = drift::conclude(&Vec::from_iter(report.values().map(|(_, it)| it)), options, ui);

@@ -20,7 +20,8 @@ use crate::{
     },
     error::{CommandError, Exit},
     render::{
-        github, history,
+        github::{self, Moment},
+        history,
         markdown::{self, Diagram},
         plan::question,
         project::{plan, run},
@@ -57,10 +58,11 @@ pub(in crate::commands) async fn apply(
     let options = args.run_options(ui)?;
     let prompt = Prompt::new(&args.run, &options, ui);
     let run = match aim {
-        Aim::Files { after } => fleet.after(after).apply(&planning, &options, &prompt).await?,
-        Aim::Revision(rollback) => fleet.rollback(rollback, &planning, &options, &prompt).await?,
+        Aim::Files { after } => fleet.after(after).apply(&planning, &options, &prompt).await,
+        Aim::Revision(rollback) => fleet.rollback(rollback, &planning, &options, &prompt).await,
     };
-    prompt.conclude(run, RUN_AGAIN)
+    run.and_then(|run| prompt.conclude(run, RUN_AGAIN))
+        .map_err(|it| project::aim_hints(it, &project, &args.run.instance))
 }
 
 pub(in crate::commands) async fn destroy(
@@ -71,8 +73,8 @@ pub(in crate::commands) async fn destroy(
     let fleet = project::connect(&project, narrowing, &args.instance, Some(&args.lock), ui).await?;
     let options = args.run_options(ui)?;
     let prompt = Prompt::new(args, &options, ui);
-    let run = fleet.destroy(&args.plan_options()?, &options, &prompt).await?;
-    prompt.conclude(run, RUN_AGAIN)
+    let run = fleet.destroy(&args.plan_options()?, &options, &prompt).await;
+    run.and_then(|run| prompt.conclude(run, RUN_AGAIN)).map_err(|it| project::aim_hints(it, &project, &args.instance))
 }
 
 pub(in crate::commands) async fn apply_saved(
@@ -141,7 +143,7 @@ impl<'a> Prompt<'a> {
             });
         }
         if asks && !is_last && output.format != PlanFormat::Text {
-            ui.progress(plan::text(&view, output.detail()));
+            ui.plan_aside(&plan::text(&view, output.detail()));
         }
         if self.on_failure == OnFailure::RollBack && plan.is_applicable() && plan.count_changes() > 0 {
             ui.progress(ROLLBACK);
@@ -161,7 +163,7 @@ impl<'a> Prompt<'a> {
         run.warnings.iter().for_each(|warning| ui.warn(warning));
         match document.into_inner() {
             _ if args.events => ui.event("result", run::json(&run))?,
-            None if args.output.format == PlanFormat::Github => ui.annotate(&github::notice(&run::text(&run)))?,
+            None if args.output.format == PlanFormat::Github => ui.annotate(&github::notice(&run::text(&run))),
             None => ui.result(&match run::text(&run) {
                 text if text.is_empty() => text,
                 text => format!("\n{text}"),
@@ -193,6 +195,7 @@ impl ProjectReview for Prompt<'_> {
         if !plan.is_applicable() {
             return Ok(Verdict::Approved);
         }
+        self.ui.release_annotations(Moment::BeforeApply)?;
         if let Some(afterword) = history::project_afterword(plan) {
             self.afterword.get_or_init(|| afterword);
         }

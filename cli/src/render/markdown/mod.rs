@@ -40,6 +40,15 @@ pub(crate) fn applied(plan: &PlanView, detail: Detail, report: &ApplyReport) -> 
     format!("{}\n", text.trim_end())
 }
 
+/// For a command that failed before it had anything else to show.
+pub(crate) fn failure(command: &str, errors: &[String], hints: &[String]) -> String {
+    let mut comment = Comment::within(LIMIT);
+    comment.paragraph(&format!("### {} failed", code(&format!("keelson {command}"))));
+    comment.section("Errors", Weight::Critical, &listing(errors));
+    comment.section("Hints", Weight::Object, &listing(hints));
+    comment.finish()
+}
+
 pub(crate) fn drift(report: &DriftReport, cluster: &str) -> String {
     let mut comment = Comment::within(LIMIT);
     comment.paragraph(&format!("### Drift check of {} on {}", code(&report.stack), code(cluster)));
@@ -88,7 +97,7 @@ fn plan_within(limit: usize, plan: &PlanView, detail: Detail, diagram: Diagram, 
         };
         comment.whole(diagram::diagram(plan).as_deref().unwrap_or(excuse), Weight::Background);
     }
-    let entries = entries_of(plan, detail);
+    let entries = entries_of(plan, detail.in_a_comment());
     for run in entries.chunk_by(|one, other| one.component == other.component) {
         let of = match run[0].component {
             Some("") => String::new(),
@@ -140,6 +149,14 @@ pub(super) mod tests {
         let mut comment = Comment::within(LIMIT);
         comment.folded("Changes", page);
         comment.finish()
+    }
+
+    #[test]
+    fn a_failure_is_a_comment_with_its_errors_in_a_fence() {
+        assert_eq!(
+            failure("plan", &["a.yaml:1: ``` @team".into()], &[]),
+            "### <code>keelson plan</code> failed\n\n#### Errors\n\n````diff\na.yaml:1: ``` @team\n````\n"
+        );
     }
 
     #[test]

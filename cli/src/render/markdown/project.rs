@@ -79,7 +79,7 @@ fn plan_within(limit: usize, project: &ProjectView, detail: Detail, diagram: Dia
         let diagram = diagram::of_project(project);
         comment.whole(diagram.as_deref().unwrap_or("There are too many stacks for a diagram."), Weight::Background);
     }
-    let sections = plan::sections(project, detail);
+    let sections = plan::sections(project, detail.in_a_comment());
     for (scope, page) in sections.pages {
         let clusters: Vec<_> = scope.clusters.iter().map(|name| code(name)).collect();
         comment.folded(&format!("{} on {}", code(&scope.stack), clusters.join(", ")), &page);

@@ -7,13 +7,18 @@ use keelson_engine::{
 };
 use serde_json::Value;
 
-use super::{Detail, Wording, crd::Summary, wording};
+use super::{
+    Detail, Wording,
+    crd::Summary,
+    highlights::{Rules, highlights, may_have_highlights},
+    wording,
+};
 use crate::render::{
     Page,
     consent::flag_for,
     style::{DIM, RED, YELLOW},
     value::{Diff, fits_a_line, inline_after},
-    weight::{Weight, highlights, is_crd, is_rbac, may_have_highlights},
+    weight::{Weight, is_crd, is_rbac},
 };
 
 /// Gives an object's new manifest, where there is one.
@@ -32,14 +37,16 @@ pub(in crate::render) struct Parts<'a> {
 impl<'a> Parts<'a> {
     pub(in crate::render) fn of(change: &'a Change, manifests: Manifests, detail: Detail) -> Self {
         let (id, mut summary, mut rest) = (&change.id, Summary::default(), Page::default());
-        let sums_up = detail == Detail::Changes && is_crd(id);
+        let sums_up = detail != Detail::WholeObjects && is_crd(id);
         let fields = change.fields.iter().filter(|field| !(sums_up && summary.take(field)));
         let fields: Vec<_> = fields.map(|field| Page::of(|page| page.field(id, field, detail))).collect();
         if !summary.is_empty() {
             summary.write(manifests(id).as_ref(), &mut rest);
         }
         let is_new = change.action == Action::Create && may_have_highlights(id);
-        for (weight, text) in is_new.then(|| manifests(id)).flatten().iter().flat_map(|it| highlights(id, it)) {
+        let rules = if detail == Detail::Changes { Rules::Sensitive } else { Rules::All };
+        let new = is_new.then(|| manifests(id)).flatten().map(|it| highlights(id, &it, rules)).unwrap_or_default();
+        for (weight, text) in new.lines {
             rest.weigh(weight);
             rest.line(4, if weight == Weight::Critical { YELLOW } else { Style::new() }, text);
         }
@@ -51,7 +58,7 @@ impl<'a> Parts<'a> {
             rest.weigh(Weight::Repeated);
             rest.line(6, DIM, to_yaml(&manifest).trim_end());
         }
-        Self { change, is_summed_up: fields.len() < change.fields.len(), fields, rest }
+        Self { change, is_summed_up: new.is_summed_up || fields.len() < change.fields.len(), fields, rest }
     }
 
     pub(in crate::render) fn page(&self) -> Page {

@@ -17,8 +17,10 @@ use crate::render::{
 
 /// So many objects have to share a change for it to be folded.
 const MANY: usize = 4;
-/// More objects of one kind than this are only counted, unless what they share bears on security.
+/// More objects of one kind than this are only counted, unless they share an image or what bears on security.
 const MOST_NAMED: usize = 20;
+/// Of the namespaces of objects that are counted.
+const MOST_NAMESPACES: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::render) enum Rank {
@@ -57,7 +59,7 @@ pub(in crate::render) fn entries<'a>(
     detail: Detail,
 ) -> Vec<Entry<'a>> {
     let mut all: Vec<_> = changes.into_iter().map(|change| Parts::of(change, manifests, detail)).collect();
-    let shared = if detail == Detail::Changes { take_shared(&mut all) } else { Vec::new() };
+    let shared = if detail != Detail::WholeObjects { take_shared(&mut all) } else { Vec::new() };
     let folded: BTreeSet<_> = shared.iter().flat_map(|(members, _)| members.iter().copied()).collect();
     // An update of which nothing is left to say is named only where its fields are.
     let is_bare = |it: &Parts| it.change.action == Action::Update && it.fields.is_empty() && it.rest.0.is_empty();
@@ -72,7 +74,7 @@ pub(in crate::render) fn entries<'a>(
     let mut entries: Vec<_> = own.collect();
     for (members, fields) in shared {
         let changes = members.iter().filter(|at| absorbed.remove(*at)).count();
-        entries.push(shared_entry(&Vec::from_iter(members.iter().map(|at| all[*at].change)), &fields, changes));
+        entries.push(shared_entry(&Vec::from_iter(members.iter().map(|at| all[*at].change)), &fields, changes, detail));
     }
     let mut groups = grouped(entries.into_iter().map(|entry| ((entry.rank, entry.component), entry)));
     groups.sort_by_key(|((rank, component), _)| (*rank, component.is_none()));
@@ -97,23 +99,35 @@ fn take_shared(all: &mut [Parts]) -> Vec<(Vec<usize>, Vec<Page>)> {
     shared
 }
 
-fn shared_entry<'a>(members: &[&'a Change], fields: &[Page], changes: usize) -> Entry<'a> {
+fn shared_entry<'a>(members: &[&'a Change], fields: &[Page], changes: usize, detail: Detail) -> Entry<'a> {
     let (first, mut page) = (members[0], Page::default());
     let weight = fields.iter().filter_map(Page::heaviest).fold(Weight::Object, Weight::max);
     page.title(first.action, format_args!("each of {}{}", counted(members.len(), "object"), check(first)));
     fields.iter().for_each(|field| page.append(field));
-    page.weigh(weight);
     let mut is_summed_up = false;
     for (kind, ids) in grouped(members.iter().map(|change| (&change.id.kind, &change.id))) {
-        if ids.len() > MOST_NAMED && weight < Weight::Critical {
-            page.line(4, DIM, format!("in {} of the kind {kind}", counted(ids.len(), "object")));
-            is_summed_up = true;
+        let by_namespace = grouped(ids.iter().map(|id| (&*id.namespace, id.name.clone())));
+        let names = by_namespace
+            .iter()
+            .map(|(at, names)| sharing(&if at.is_empty() { String::new() } else { format!("{at}/") }, names));
+        let names = Vec::from_iter(names).join(", ");
+        page.weigh(weight);
+        if ids.len() <= MOST_NAMED || weight >= Weight::Image {
+            page.line(4, DIM, format!("in {kind} {names}"));
             continue;
         }
-        let names = grouped(ids.iter().map(|id| (&id.namespace, id.name.clone()))).into_iter();
-        let names =
-            names.map(|(at, names)| sharing(&if at.is_empty() { String::new() } else { format!("{at}/") }, &names));
-        page.line(4, DIM, format!("in {kind} {}", Vec::from_iter(names).join(", ")));
+        let place = match &Vec::from_iter(by_namespace.iter().map(|(at, _)| *at))[..] {
+            [""] => String::new(),
+            all if all.len() > MOST_NAMESPACES => format!(", in {}", counted(all.len(), "namespace")),
+            all => format!(", in {}", all.join(", ")),
+        };
+        page.line(4, DIM, format!("in {} of the kind {kind}{place}", counted(ids.len(), "object")));
+        if detail == Detail::Changes {
+            is_summed_up = true;
+        } else {
+            page.weigh(Weight::Background);
+            page.line(6, DIM, names);
+        }
     }
     let rank = members.iter().map(|change| Rank::of(change)).min().unwrap_or(Rank::Ordinary);
     let component = members.iter().all(|it| it.component == first.component).then_some(&*first.component);

@@ -3,15 +3,16 @@
 mod change;
 mod crd;
 mod entries;
+mod highlights;
 pub(crate) mod question;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use anstyle::Style;
 use keelson_engine::plan::{Action, Blocker, Change, Check, Plan, PlanView};
 use serde_json::{Value, json};
 
-pub(super) use change::{Parts, is_destructive};
+pub(super) use change::{Manifests, Parts, is_destructive};
 pub(super) use entries::{Entry, Rank, entries};
 
 use super::{
@@ -27,7 +28,15 @@ pub(super) const SUMMED_UP: &str = "Some changes are summed up; --verbose shows 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Detail {
     Changes,
+    /// For a comment, whose reader has no `--verbose`: nothing is counted only because it is long.
+    WholeValues,
     WholeObjects,
+}
+
+impl Detail {
+    pub(super) fn in_a_comment(self) -> Self {
+        if self == Self::Changes { Self::WholeValues } else { self }
+    }
 }
 
 pub(super) struct Wording {

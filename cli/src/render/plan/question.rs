@@ -9,7 +9,7 @@ use super::tally;
 use crate::render::{counted, project::plan::clusters};
 
 pub(crate) fn of_stack(plan: &PlanView) -> String {
-    let goal = if plan.destroys { Goal::Destroy } else { plan.restores.map_or(Goal::Apply, Goal::Revision) };
+    let goal = if plan.destroys { Goal::Destroy } else { Goal::of(plan.restores) };
     question(goal, plan.changes.iter(), &format!("{} on {}", plan.stack, plan.cluster()))
 }
 
@@ -17,7 +17,8 @@ pub(crate) fn of_stack(plan: &PlanView) -> String {
 pub(crate) fn of_project(project: &ProjectView) -> String {
     let changes = project.stacks.values().flat_map(|(_, plan)| plan.changes.iter());
     let clusters = clusters(project, |plan| !plan.changes.is_empty(), str::to_owned);
-    let goal = if project.destroys() { Goal::Destroy } else { Goal::Apply };
+    let changed = project.stacks.values().filter(|(_, plan)| !plan.changes.is_empty());
+    let goal = if project.destroys() { Goal::Destroy } else { Goal::of(changed.filter_map(|(_, plan)| plan.restores)) };
     question(goal, changes, &format!("{} on {clusters}", project.stacks.project))
 }
 
@@ -25,7 +26,20 @@ pub(crate) fn of_project(project: &ProjectView) -> String {
 enum Goal {
     Apply,
     Revision(u64),
+    /// Each instance counts its own.
+    Revisions,
     Destroy,
+}
+
+impl Goal {
+    fn of(restored: impl IntoIterator<Item = u64>) -> Self {
+        let mut restored = restored.into_iter();
+        match restored.next() {
+            None => Self::Apply,
+            Some(first) if restored.all(|other| other == first) => Self::Revision(first),
+            Some(_) => Self::Revisions,
+        }
+    }
 }
 
 fn question<'a>(goal: Goal, changes: impl Iterator<Item = &'a Change>, subject: &str) -> String {
@@ -41,6 +55,7 @@ fn question<'a>(goal: Goal, changes: impl Iterator<Item = &'a Change>, subject: 
             format!("Destroy {} of {subject}?", counted(count(Action::Delete), "object"))
         }
         Goal::Revision(number) => format!("Take {subject} back to revision {number} with {changes}{losses}?"),
+        Goal::Revisions => format!("Take {subject} back to earlier revisions with {changes}{losses}?"),
         Goal::Apply | Goal::Destroy => format!("Apply {changes} to {subject}{losses}?"),
     }
 }
@@ -61,6 +76,7 @@ mod tests {
             ask(Goal::Apply, "update replace delete"),
             "Apply 3 changes to shop on prod-eu, deleting 1 object and replacing 1 object?"
         );
-        assert_eq!(ask(Goal::Revision(3), "update"), "Take shop on prod-eu back to revision 3 with 1 change?");
+        assert_eq!(ask(Goal::of([3, 5]), "update"), "Take shop on prod-eu back to earlier revisions with 1 change?");
+        assert_eq!(ask(Goal::of([3, 3]), "update"), "Take shop on prod-eu back to revision 3 with 1 change?");
     }
 }

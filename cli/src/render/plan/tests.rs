@@ -8,6 +8,7 @@ use crate::render::markdown::tests::comment;
 pub(in crate::render) fn change(action: &str, kind: &str, name: &str, fields: &[(&str, Value, Value)]) -> Change {
     let (group, namespace) = match kind {
         "CustomResourceDefinition" => ("apiextensions.k8s.io", ""),
+        "Namespace" => ("", ""),
         "ClusterRole" => ("rbac.authorization.k8s.io", ""),
         _ => ("", "shop"),
     };
@@ -57,7 +58,7 @@ fn losses_come_first_crds_last_and_what_many_share_once() {
         in ClusterRole edit
         in Pod shop/web
         in Service shop/{a, b}
-        in 30 objects of the kind ConfigMap
+        in 30 objects of the kind ConfigMap, in shop
     + create  CustomResourceDefinition widgets
     "#);
     assert_eq!(page(&changes, None, Detail::WholeObjects).plain().matches("labels.version").count(), 35);
@@ -126,16 +127,30 @@ fn a_schema_is_summed_up_by_what_it_drops_tightens_and_adds() {
 }
 
 #[test]
-fn a_value_that_is_written_anew_is_counted_but_for_its_images() {
-    let text = format!("{}  image: web:2\n", "line\n".repeat(300));
+fn a_value_that_is_written_anew_is_counted_but_for_its_images_and_security_settings() {
+    let text = format!("{}auth_enabled: false\n  image: web:2\n", "line\n".repeat(300));
     let changes = [change("update", "ConfigMap", "a", &[("data.a", json!("old\n"), json!(text))])];
     assert_snapshot!(page(&changes, None, Detail::Changes).plain(), @r"
     ~ update  ConfigMap shop/a
         data.a:
-          301 lines added and 1 removed; --verbose shows all
+          302 lines added and 1 removed; --verbose shows all
+          + auth_enabled: false
           +   image: web:2
     ");
-    assert_eq!(page(&changes, None, Detail::WholeObjects).plain().lines().count(), 304);
+    assert_eq!(page(&changes, None, Detail::WholeObjects).plain().lines().count(), 305);
+    assert_eq!(comment(&page(&changes, None, Detail::Changes.in_a_comment())).matches("+ line").count(), 300);
+}
+
+#[test]
+fn many_objects_are_named_for_an_image_and_in_a_comment() {
+    let image = ("spec.containers[name=a].image", json!("web:1"), json!("web:2"));
+    for (field, detail, is_named) in
+        [(image, Detail::Changes, true), (label(), Detail::Changes, false), (label(), Detail::WholeValues, true)]
+    {
+        let changes = (0..21).map(|nth| change("update", "Pod", &format!("p{nth}"), std::slice::from_ref(&field)));
+        let text = page(&Vec::from_iter(changes), None, detail).plain();
+        assert_eq!(text.contains("shop/{p0, p1,") && text.contains("p20}"), is_named, "{text}");
+    }
 }
 
 #[test]

@@ -157,7 +157,14 @@ fn counts(plans: &[&PlanView]) -> String {
 pub(in crate::render) fn summary(project: &ProjectView) -> String {
     let (report, plans) = (&project.stacks, Vec::from_iter(project.stacks.values().map(|(_, plan)| plan)));
     let extent = format!("in {}", extent(report));
-    if report.has_errors() {
+    if report.has_errors() && plans.is_empty() {
+        let clusters = report.clusters.iter().filter(|cluster| cluster.error.is_some()).count();
+        let failed = [(report.iter().count(), "stack"), (clusters, "cluster")].into_iter().filter(|it| it.0 > 0);
+        format!(
+            "Nothing can be applied: {} in error.",
+            Vec::from_iter(failed.map(|it| counted(it.0, it.1))).join(" and ")
+        )
+    } else if report.has_errors() {
         format!("Incomplete plan: {}, {extent}.", counts(&plans))
     } else if project.errors.is_empty() && plans.iter().all(|plan| plan.is_empty() && plan.errors.is_empty()) {
         let when = if plans.iter().any(|plan| plan.is_resumed) { " when the plan was made" } else { "" };
