@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 use super::{Cluster, Detail, Failure, Listed, Query, Resource};
 use crate::fields::STACK_LABEL;
 
-/// So many stacks list a kind by themselves, since what only they have or need is not worth a list of every namespace.
+/// So many stacks are not worth a list of every namespace. Whole objects are mostly needed by the few that have changed,
+/// so the first that ask for those list them by themselves.
 const MOST_ALONE: usize = 2;
 /// A stack that asks later, after a slow chart say, makes a list of its own.
 const MOST_AGE: Duration = Duration::from_secs(10);
@@ -42,7 +43,7 @@ impl SharedLists {
     fn join(&self, resource: &Resource, detail: Detail, stack: &str) -> Option<SharedList> {
         let (mut lists, stack) = (locked(&self.lists), self.stacks.get(stack)?);
         let list = lists.entry((resource.clone(), detail)).or_default();
-        if list.alone.len() < MOST_ALONE {
+        if list.alone.len() < MOST_ALONE && (detail == Detail::Full || self.stacks.len() <= MOST_ALONE) {
             list.alone.insert(stack.clone());
         }
         (!list.alone.contains(stack)).then(|| list.clone())

@@ -10,7 +10,7 @@ use crate::{
     manifest::Diagnostics,
     observe::Baseline,
     plan::{Footprint, Plan, PlanOptions, SavedPlan, recheck},
-    stack::{Desired, Neighbours},
+    stack::{Desired, Neighbours, ReadAhead},
     state::Lock,
 };
 
@@ -22,6 +22,10 @@ impl Instance {
 
     pub(crate) fn among(self, neighbours: &Arc<Neighbours>) -> Self {
         Self { configuration: self.configuration.among(neighbours), ..self }
+    }
+
+    pub(crate) fn taking(self, files: &ReadAhead) -> Self {
+        Self { configuration: self.configuration.with_options(|options| options.read_ahead = files.clone()), ..self }
     }
 
     /// What it declares and has, without a plan.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Narrowing, Project, ProjectPlan, ProjectReview, ProjectRun, Report,
+    Member, Narrowing, Project, ProjectPlan, ProjectReview, ProjectRun, Report,
     layout::Goal,
     order::Order,
     planning::{self, Planned},
@@ -17,6 +17,7 @@ use crate::{
     instance::{Instance, InstanceOptions, RunOptions, until_interrupted},
     manifest::Diagnostic,
     plan::PlanOptions,
+    stack::ReadAhead,
 };
 
 #[derive(Clone, Default)]
@@ -126,7 +127,11 @@ impl Fleet {
             return Err(Error::Input(refusal.help("choose whole stacks instead").into()));
         }
         let goal = if matches!(task, Task::Destroy) { Goal::Destroy } else { Goal::Apply };
+        let chosen =
+            if matches!(task, Task::Apply) { self.project.select(self.narrowing())?.members } else { [].into() };
+        let read_ahead = ReadAhead::start(chosen.iter().filter_map(|id| self.project.member(id)).map(Member::stack));
         let mut session = Session::open(&self.project, &self.options, goal).await?;
+        session.read_ahead = read_ahead;
         let warnings = match task {
             Task::Rollback(options) => rollback::prepare(&mut session, options).await?,
             Task::Apply | Task::Destroy => Vec::new(),

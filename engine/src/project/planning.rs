@@ -150,7 +150,7 @@ impl Planner<'_> {
             false => session.with_outputs(at, &session.given(at, given).await?)?,
         };
         let instance = instance.among(neighbours);
-        let reading = session.reading(at, &instance)?;
+        let reading = session.reading(at, &instance)?.taking(&session.read_ahead);
         let planning = async move {
             match &rollback {
                 Some(rollback) => reading.plan_rollback(rollback, &options).await,

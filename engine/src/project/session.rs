@@ -19,7 +19,7 @@ use crate::{
     instance::{Backend, ClusterLifetime, Configuration, Instance, InstanceOptions, StateChoice},
     manifest::Diagnostic,
     policy::Policies,
-    stack::Desired,
+    stack::{Desired, ReadAhead},
     state::Store,
 };
 
@@ -41,6 +41,8 @@ pub(super) struct Session<'a> {
     pub(super) turns: Semaphore,
     /// The chosen instances go back to earlier revisions, whatever their files say.
     pub(super) rollback: Option<RollbackOptions>,
+    /// For the first plan of each instance.
+    pub(super) read_ahead: ReadAhead,
 }
 
 pub(super) struct Slot {
@@ -98,7 +100,17 @@ impl<'a> Session<'a> {
     ) -> Result<Self, Error> {
         let member = |part: &Part| project?.member(&part.id).filter(|_| part.role != Role::Leaving);
         let (members, turns) = (layout.parts.iter().map(member).collect(), Semaphore::new(MOST_AT_ONCE));
-        let mut session = Self { layout, project, options, links, slots: Vec::new(), members, turns, rollback: None };
+        let mut session = Self {
+            layout,
+            project,
+            options,
+            links,
+            slots: Vec::new(),
+            members,
+            turns,
+            rollback: None,
+            read_ahead: ReadAhead::default(),
+        };
         let slots = (0..session.layout.parts.len()).map(|at| session.open_slot(at, folder));
         session.slots = slots.collect::<Result<_, _>>()?;
         Ok(session)

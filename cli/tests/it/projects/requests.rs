@@ -24,7 +24,7 @@ fn many_stacks_share_a_list_of_each_kind_and_list_alone_if_that_is_refused() {
 
     let is_shared = |request: &Request| request.path == "/api/v1/configmaps";
     let own = platform.expand("/api/v1/namespaces/$NAME/configmaps");
-    for (answer, lists_alone) in [(Fault::Pass, 2), (Fault::Forbidden, stacks.len())] {
+    for (answer, lists_alone) in [(Fault::Pass, 0), (Fault::Forbidden, stacks.len())] {
         let is_of_stacks = |request: &Request| request.query.contains("keelson%2Fstack");
         let choose =
             move |request: &Request| if is_shared(request) && is_of_stacks(request) { answer } else { Fault::Pass };

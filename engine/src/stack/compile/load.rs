@@ -91,7 +91,8 @@ impl Compiler<'_> {
         };
         let texts = match (&read.what, values) {
             (SourceKind::Path(_), None) if self.options.overlay.is_empty() => {
-                return read_local(&local, &at, diagnostics);
+                let early = self.options.read_ahead.take(&local, diagnostics);
+                return early.unwrap_or_else(|| read_local(&local, &at, diagnostics));
             }
             (SourceKind::Kustomize(_, options), _) => {
                 return kustomize(&local, self.options.kustomize.or(*options), &at, diagnostics);

@@ -91,6 +91,7 @@ pub struct CompileOptions {
     pub(crate) purpose: Purpose,
     pub(crate) replay: Replay,
     pub(crate) overlay: super::Overlay,
+    pub(crate) read_ahead: super::ReadAhead,
     /// In a project, those of `values` that no other instance has. Any other file may serve several instances.
     pub(crate) own_values: Option<Vec<PathBuf>>,
 }
