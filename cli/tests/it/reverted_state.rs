@@ -78,3 +78,19 @@ fn what_a_list_shows_anyway_is_named_at_no_cost() {
     assert_eq!(run("drift")["unlisted"][0]["name"], "c0");
     assert_eq!(proxy.count(|request| request.query.contains("labelSelector")), 2);
 }
+
+#[test]
+fn an_unlisted_object_that_comes_back_to_be_replaced_is_recovered_first() {
+    let (a, service) =
+        (config_map("a", "{}"), |more| object("Service", "s", &format!("spec: {{ports: [{{port: 80}}]{more}}}")));
+    let sandbox = reverted(&[&a], &[&a, &service("")]);
+    move_to_another_machine(&sandbox);
+    sandbox.declare(&[&a, &service(", clusterIP: None")]);
+    let refused = sandbox.shown("plan --adopt --allow-replace", 1);
+    assert!(
+        refused.contains("help: if it is this instance's, run `keelson state recover`; if not, adopt"),
+        "{refused}"
+    );
+    sandbox.stack("state recover").success();
+    sandbox.converge("--allow-replace");
+}

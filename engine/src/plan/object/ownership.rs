@@ -12,6 +12,9 @@ use crate::{
     state::{Entry, is_made_for_a_state},
 };
 
+/// Whose an object is that has our field manager, and that a state which is not lost has never listed.
+pub(super) const NAMESAKE: &str = "a stack of the same name, with another state";
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ownership {
     /// The state has its uid, or intended to write it and it carries our field manager.
@@ -70,7 +73,7 @@ impl<'a> Claim<'a> {
             (Ownership::Ours, _) => Ownership::Ours,
             _ if is_made_for_a_state(live) => Ownership::Unrecorded,
             (Ownership::Unrecorded, Self::ByUid(uids)) if entry.is_none() && !uids.contains(live.uid()) => {
-                Ownership::Foreign("a stack of the same name, with another state".into())
+                Ownership::Foreign(NAMESAKE.into())
             }
             (ownership, _) => ownership,
         }

@@ -3,8 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Decision, Existing, ObjectInput, READ_ONLY, diff::Diff, ownership::Ownership, preview::predicted,
-    successor::allocated, update::refused,
+    Decision, Existing, ObjectInput, READ_ONLY,
+    diff::Diff,
+    ownership::{NAMESAKE, Ownership},
+    preview::predicted,
+    successor::allocated,
+    update::refused,
 };
 use crate::{
     cluster::Failure,
@@ -180,9 +184,14 @@ fn not_ours_to_replace(input: &ObjectInput, existing: &Existing, cause: &str) ->
         Ownership::Unrecorded => input
             .problem(format!("{cause}, and the state does not list the object, so it may not be deleted"))
             .help("run `keelson state recover` first, or apply the manifest once as it was"),
-        Ownership::Foreign(holder) => input
-            .problem(format!("it belongs to {holder} and cannot be adopted as it is: {cause}"))
-            .help("adopt it with a manifest that keeps those values, and change them afterwards"),
+        Ownership::Foreign(holder) => {
+            // A state that was put back, and has been applied since, shows no other sign of being behind.
+            let recover =
+                if holder == NAMESAKE { "if it is this instance's, run `keelson state recover`; if not, " } else { "" };
+            input
+                .problem(format!("it belongs to {holder} and cannot be adopted as it is: {cause}"))
+                .help(format!("{recover}adopt it with a manifest that keeps those values, and change them afterwards"))
+        }
     };
     Some(Decision::error(problem))
 }
