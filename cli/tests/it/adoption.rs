@@ -74,7 +74,7 @@ fn adopts_the_same_manifests_untouched(installer: Installer) -> String {
     let blocked = sandbox.shown("apply --yes", 1);
     assert_eq!(blocked.matches("blocked until --adopt").count(), before.len(), "{blocked}");
 
-    let plan = sandbox.shown("plan --adopt --verbose", 0);
+    let plan = sandbox.shown("plan --adopt", 0);
     sandbox.converge("--adopt");
     assert_eq!(contents(&sandbox), before);
 
@@ -83,6 +83,8 @@ fn adopts_the_same_manifests_untouched(installer: Installer) -> String {
     let later = sandbox.shown("plan", 0);
     assert!(!later.contains("set by"), "{later}");
     let mut lines: Vec<_> = plan.lines().filter_map(|line| line.strip_prefix("    ")).collect();
+    // These name the objects that share a change.
+    lines.retain(|line| !line.starts_with("in "));
     lines.sort_unstable();
     lines.dedup();
     lines.join("\n")

@@ -113,7 +113,7 @@ fn a_fault_in_what_is_used_is_named_and_never_quoted() {
 fn a_password_in_the_servers_url_is_neither_shown_nor_stored() {
     let site = Site::new();
     let server = format!("https://bob:canary@{}", site.front.address);
-    site.configure(&with(site.cluster(), json!({"server": server})), &json!({}));
+    site.configure(&with(site.cluster(), json!({"server": server})), &json!({"token": "t"}));
     site.both("a login in the URL", &[], || ());
     let mut planning = site.sandbox.command("plan -f app.yaml --stack $NAME --out saved.plan -o markdown -vv");
     let shown = site.run(&mut planning, &[]).success().to_string() + &site.sandbox.read("saved.plan");
