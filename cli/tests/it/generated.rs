@@ -125,6 +125,18 @@ fn a_killed_replacement_whose_copy_is_lost_too_does_not_make_up_a_new_password()
 }
 
 #[test]
+fn a_run_that_may_make_up_for_a_lost_password_can_be_killed_and_run_again() {
+    let sandbox = Sandbox::in_namespace();
+    declare(&sandbox, &[&secret("login", "password", "")], &[]);
+    sandbox.keelson("apply --yes").success();
+    sandbox.kubectl("delete secret login -n $NAME");
+    let apply = kill_replacement(&sandbox);
+
+    assert!(sandbox.keelson("apply --yes").code(1).stdout.contains("blocked until --allow-replace"));
+    assert!(sandbox.keelson(&apply).success().stdout.contains("input `password` gets a new value"));
+}
+
+#[test]
 fn a_claim_that_a_rollback_leaves_keeps_its_password() {
     let sandbox = Sandbox::in_namespace();
     let (login, failing) = (secret("login", "password", ""), simulated_job("check", "fail", ""));

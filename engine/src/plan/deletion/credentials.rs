@@ -11,7 +11,7 @@ use crate::{
     manifest::{FieldPath, Generated, Json, Object, ObjectId, ObjectIndex},
     plan::{Approval, Change, Grant, inputs::Inputs},
     stack::Resolved,
-    state::{Entry, State},
+    state::{Entry, State, copy_of},
 };
 
 /// What becomes of the generated values in a Secret that is deleted.
@@ -134,8 +134,10 @@ pub(crate) fn guard_new_values(change: &mut Change, secret: &Object, inputs: &In
         let other = || state.entries.iter().find(|(id, entry)| had_input(entry) || may_have_had_it(id, entry));
         let Some((holder, entry)) = own.or_else(other) else { continue };
         let remedy = format!("to keep the old one, set {}", crate::stack::Stack::variable_of(input));
+        // A replacement lists a copy, except in a state that does not say which inputs the Secret holds.
+        let was_replacing = entry.generated.keys.is_empty() || state.entries.contains_key(&copy_of(holder));
         // The consent to a replacement is what the interrupted run had, so it cannot be consent to this loss.
-        if own.is_some() && entry.is_pending() && !consent.allows_deleting(&secret.id) {
+        if own.is_some() && entry.is_pending() && was_replacing && !consent.allows_deleting(&secret.id) {
             let reason =
                 format!("an unfinished run has lost the value of input `{input}`, so it will be new; {remedy}");
             change.block(Approval::Delete(secret.id.clone()), reason);
