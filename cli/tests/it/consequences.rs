@@ -66,6 +66,25 @@ fn a_declared_or_kept_object_outlives_its_owners() {
 }
 
 #[test]
+fn an_object_outlives_a_chain_of_owners_that_are_all_pruned() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.apply(&[&config_map("top", "{}"), &object("rbac.authorization.k8s.io/v1 Role", "middle", ""), SECRET]);
+    give_owner(&sandbox, "role/middle", "cm/top", false);
+    give_owner(&sandbox, "secret/login", "role/middle", false);
+    // Whichever is deleted first takes the other along.
+    assert_snapshot!(stdout(sandbox.apply(&[SECRET])), @r"
+    - delete  ConfigMap $NAME/top
+        note: Secret $NAME/login stays, and first loses its ownerReference
+    - delete  Role $NAME/middle
+        note: Secret $NAME/login stays, and first loses its ownerReference
+
+    Plan: 2 to delete, 1 unchanged.
+    Done: 2 deleted.
+    ");
+    assert!(is_safe(&sandbox, "secret/login"));
+}
+
+#[test]
 fn an_object_outlives_an_owner_that_is_replaced_or_cluster_scoped() {
     let sandbox = Sandbox::in_namespace();
     let frozen = |value| object("ConfigMap", "frozen", &format!("immutable: true, data: {{k: {value}}}"));

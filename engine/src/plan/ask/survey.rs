@@ -47,10 +47,10 @@ impl Survey<'_> {
     /// What the cluster would delete along with the doomed objects.
     pub(crate) async fn dependents(&self, scene: &Scene<'_>) -> Result<Consequences, Failure> {
         let (bystanders, mut owners, _) = self.read(scene, dependents::places(scene), Detail::Metadata).await?;
-        let doomed = scene.doomed_uids();
         for Bystander { object, .. } in &bystanders {
             if matches!(dependents::standing(object, scene), Standing::Stays | Standing::AnotherStacks) {
-                self.ancestry(&object.body, &mut owners, &doomed).await?;
+                // Past the doomed too, since one may own another.
+                self.ancestry(&object.body, &mut owners, &HashSet::new()).await?;
             }
         }
         Ok(dependents::consequences(scene, &bystanders, &owners))

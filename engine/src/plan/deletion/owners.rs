@@ -60,9 +60,11 @@ impl Owners {
         }
         let mut pending: Vec<_> = collection.0.keys().copied().collect();
         while let Some(owner) = pending.pop() {
-            for (uid, owners) in dependents.remove(owner).unwrap_or_default() {
-                if let Some(causes) = collection.of_all(owners).filter(|_| !collection.0.contains_key(uid)) {
-                    collection.0.insert(uid, causes);
+            for &(uid, owners) in dependents.get(owner).into_iter().flatten() {
+                let Some(causes) = collection.of_all(owners) else { continue };
+                // One that is doomed itself goes with its owners all the same, if those are deleted first.
+                if collection.0.get(uid).is_none_or(|known| !causes.is_subset(known)) {
+                    collection.0.entry(uid).or_default().extend(causes);
                     pending.push(uid);
                 }
             }
