@@ -94,3 +94,15 @@ fn an_unlisted_object_that_comes_back_to_be_replaced_is_recovered_first() {
     sandbox.stack("state recover").success();
     sandbox.converge("--allow-replace");
 }
+
+#[test]
+fn an_unlisted_object_outlives_an_owner_that_is_pruned() {
+    let [a, owner, later] = ["a", "owner", "later"].map(|name| config_map(name, "{}"));
+    let sandbox = reverted(&[&a, &owner], &[&a, &owner, &later]);
+    let uid = sandbox.field("cm/owner", "/metadata/uid");
+    let patch = json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid}]}});
+    sandbox.kubectl(&format!("patch cm/later -n $NAME --field-manager operator --type merge -p '{patch}'"));
+    let applied = sandbox.apply(&[&a]);
+    assert!(applied.stdout.contains("later stays, and first loses its ownerReference"), "{applied}");
+    assert!(sandbox.live("cm/later").is_some_and(|live| live["metadata"]["ownerReferences"].is_null()));
+}

@@ -17,7 +17,7 @@ pub(crate) struct Bystander {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
-    /// It is the stack's and not deleted, or it has a keep marker.
+    /// It is the stack's and not deleted, listed or not, or it has a keep marker.
     Stays,
     AnotherStacks,
     Expendable,
@@ -48,7 +48,9 @@ pub(crate) fn standing(Object { id, body, .. }: &Object, scene: &Scene) -> Stand
         // Controllers copy labels and annotations, keep markers among them.
         () if kinds::is_written_by_controllers(body) => Standing::Derived,
         () if keep_marker(body, scene.cause).is_some() => Standing::Stays,
-        () if is_applied && stack.as_deref() != Some(scene.manager) => Standing::AnotherStacks,
+        // The state may be behind, or have forgotten it on purpose.
+        () if is_applied && stack.as_deref() == Some(scene.manager) => Standing::Stays,
+        () if is_applied => Standing::AnotherStacks,
         () => Standing::Expendable,
     }
 }
