@@ -166,6 +166,23 @@ fn a_rollout_that_is_not_awaited_postpones_the_prune() {
 }
 
 #[test]
+fn an_object_whose_prune_is_postponed_outlives_its_owner() {
+    let note = "note: ConfigMap $NAME/cfg-1 stays, and first loses its ownerReference";
+    // A workload that is left out shows in the plan, and a rollout that hangs only in the apply.
+    for (flags, is_foreseen) in [("--target cm/cfg-1 --target sa/anchor", true), ("--no-wait", false)] {
+        let sandbox = Sandbox::in_namespace();
+        sandbox.apply(&[ANCHOR, &config_map("cfg-1", "{}"), &using("Deployment", "web", "", "cfg-1")]);
+        give_owner(&sandbox, "cm/cfg-1", "sa/anchor", false);
+        let broken = using("Deployment", "web", "", "cfg-2").replace("web:1", "broken:1");
+        sandbox.declare(&[&config_map("cfg-2", "{}"), &broken]);
+        let applied = sandbox.stack(&format!("apply --yes {flags}")).success();
+        assert_eq!(applied.progress("deleted"), ["ServiceAccount anchor"]);
+        assert!(is_safe(&sandbox, "cm/cfg-1"), "{applied}");
+        assert_eq!(stdout(applied).contains(note), is_foreseen);
+    }
+}
+
+#[test]
 fn someone_elses_workload_blocks_a_destroy_unless_its_reference_is_optional() {
     let sandbox = Sandbox::in_namespace();
     sandbox.apply(&[&config_map("needed", "{}"), &config_map("extra", "{}")]);

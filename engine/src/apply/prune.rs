@@ -17,7 +17,7 @@ use crate::{
     cluster::{Failure, Listed},
     graph::{Need, Progress, Visitor, walk},
     manifest::ObjectId,
-    plan::{Action, Consequence, Consequences, Handling, Plan, keep_rights},
+    plan::{Action, Consequence, Consequences, Handling, Plan},
 };
 
 pub(super) async fn prune(
@@ -72,9 +72,8 @@ async fn survey(
     seen: &HashMap<&ObjectId, &Listed>,
 ) -> Result<Consequences, Failure> {
     let doomed: Vec<_> = seen.iter().map(|(id, live)| (*id, &*live.head.uid)).collect();
-    let mut found = plan.survey(deleter.cluster).all(&plan.scene(doomed)).await?;
-    keep_rights(&mut found, seen.values().copied(), plan.deletion(), &plan.options.consent)?;
-    Ok(found)
+    let seen = Vec::from_iter(seen.values().copied());
+    plan.survey(deleter.cluster).settled(plan.scene(doomed), &seen, plan.deletion(), &plan.options.consent).await
 }
 
 struct Prune<'a, 'h> {

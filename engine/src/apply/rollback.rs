@@ -128,7 +128,7 @@ impl Rollback<'_> {
         let mut scene = self.plan.scene(created.iter().map(|(id, uid)| (*id, uid.as_str())).collect());
         scene.rewritten.extend(&restored);
         scene.rolled_out.extend(&restored);
-        self.plan.survey(self.cluster).all(&scene).await
+        self.plan.survey(self.cluster).settled(scene, &[], Deletion::Rollback, &self.plan.options.consent).await
     }
 
     /// Fails if data that stays may have been set up with a value that only this Secret has.

@@ -55,7 +55,7 @@ pub use consent::{Consent, Grant};
 pub(crate) use delete_hooks::{DeleteHookPlan, DeleteHookStep, Teardown};
 pub(crate) use deletion::{
     Consequence, Consequences, Deletion, Detachment, Handling, credentials, scale_down_objection,
-    share::foreign_controller, users::keep_rights,
+    share::foreign_controller,
 };
 use deletion::{Precautions, Scene};
 #[cfg(test)]

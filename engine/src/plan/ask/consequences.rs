@@ -33,6 +33,7 @@ pub(crate) async fn weigh_removals(
     let removals = removals.respond(found, inputs);
     let found = users::occupants(&removals.scene(inputs));
     let removals = removals.respond(found, inputs);
+    let proposed: Vec<_> = removals.deletions().map(|(change, _)| change.id.clone()).collect();
     let found = survey.dependents(&removals.scene(inputs)).await?;
     let removals = removals.respond(found, inputs);
 
@@ -44,7 +45,21 @@ pub(crate) async fn weigh_removals(
     for (id, consequence) in lost_values(survey, &scene, inputs).await? {
         found.entry(id).or_default().push(consequence);
     }
+    let removals = removals.respond(found, inputs);
+    let found = threats_to_the_spared(survey, &removals.scene(inputs), &proposed).await?;
     Ok(removals.respond(found, inputs))
+}
+
+/// An object whose `proposed` deletion has been called off may have an owner that still goes.
+async fn threats_to_the_spared(
+    survey: Survey<'_>,
+    scene: &Scene<'_>,
+    proposed: &[ObjectId],
+) -> Result<Consequences, Failure> {
+    let spared: BTreeSet<_> = proposed.iter().filter(|id| !scene.is_doomed(id)).collect();
+    let mut found = if spared.is_empty() { Consequences::new() } else { survey.dependents(scene).await? };
+    found.values_mut().for_each(|all| all.retain(|it| it.endangered().is_some_and(|id| spared.contains(id))));
+    Ok(found)
 }
 
 async fn lost_values(

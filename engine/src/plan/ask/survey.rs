@@ -13,12 +13,15 @@ use crate::{
     fields::STACK_LABEL,
     kinds::{self, GroupKind},
     manifest::{Json, Object, ObjectId, Origin, split_api_version},
-    plan::deletion::{
-        Consequences, Scene,
-        access::{self, Caller},
-        dependents::{self, Bystander, Standing},
-        owners::{Ancestry, Owners, Trace},
-        users::{self, User},
+    plan::{
+        Consent,
+        deletion::{
+            Consequence, Consequences, Deletion, Scene,
+            access::{self, Caller},
+            dependents::{self, Bystander, Standing},
+            owners::{Ancestry, Owners, Trace},
+            users::{self, User},
+        },
     },
 };
 
@@ -35,8 +38,31 @@ fn live_object(body: Value) -> Object {
 }
 
 impl Survey<'_> {
+    /// All that follows from the deletions as the cluster is now. An object whose deletion this calls off then counts as
+    /// staying, so that no other deletion takes it along. `seen` has the doomed objects that may be role bindings.
+    pub(crate) async fn settled(
+        &self,
+        mut scene: Scene<'_>,
+        seen: &[&Listed],
+        deletion: Deletion,
+        consent: &Consent,
+    ) -> Result<Consequences, Failure> {
+        let mut spared = Consequences::new();
+        loop {
+            let (mut found, before) = (self.all(&scene).await?, spared.len());
+            let doomed = seen.iter().copied().filter(|live| scene.is_doomed(&live.id()));
+            users::keep_rights(&mut found, doomed, deletion, consent)?;
+            spared.extend(found.extract_if(.., |id, all| Consequence::gravest(all, id, deletion, consent).is_some()));
+            if spared.len() == before {
+                found.append(&mut spared);
+                return Ok(found);
+            }
+            scene.spare(|id| spared.contains_key(id));
+        }
+    }
+
     /// Both what goes along with the doomed objects, and what uses them.
-    pub(crate) async fn all(&self, scene: &Scene<'_>) -> Result<Consequences, Failure> {
+    async fn all(&self, scene: &Scene<'_>) -> Result<Consequences, Failure> {
         let (mut found, users) = try_join(self.dependents(scene), self.users(scene)).await?;
         for (id, more) in users {
             found.entry(id).or_default().extend(more);

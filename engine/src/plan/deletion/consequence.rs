@@ -117,6 +117,14 @@ impl Consequence {
         responses.max_by_key(|(response, _)| *response).filter(|(response, _)| *response != Handling::Show)
     }
 
+    /// The object that has to stay, and that the cluster would delete.
+    pub(crate) fn endangered(&self) -> Option<&ObjectId> {
+        match self {
+            Self::Orphans(Detachment { id, .. }) | Self::Destroys(id) => Some(id),
+            _ => None,
+        }
+    }
+
     pub(crate) fn detachment(&self) -> Option<&Detachment> {
         if let Self::Orphans(detachment) = self { Some(detachment) } else { None }
     }

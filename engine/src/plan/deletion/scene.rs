@@ -66,6 +66,12 @@ impl<'a> Scene<'a> {
         self
     }
 
+    /// Calls off the deletions of the objects that pass `test`.
+    pub(crate) fn spare(&mut self, test: impl Fn(&ObjectId) -> bool) {
+        self.doomed.retain(|_, id| !test(id));
+        self.staying.extend(self.doomed_ids.extract_if(|id| test(id)).map(|id| (id, None)));
+    }
+
     /// The scene as it will be once the plan's writes are done and awaited.
     pub(crate) fn after_writes(mut self, inputs: &'a Inputs) -> Self {
         for index in if self.doomed.is_empty() { Vec::new() } else { inputs.covered() } {
