@@ -170,6 +170,26 @@ fn a_claim_that_a_prune_or_a_destroy_leaves_keeps_its_password() {
 }
 
 #[test]
+fn a_password_that_a_destroy_leaves_for_a_claim_is_carried_over_to_a_renamed_secret() {
+    let (sandbox, elsewhere) = (Sandbox::in_namespace(), Sandbox::in_namespace());
+    declare(&sandbox, &[&secret("login", "password", ""), &database()], &[]);
+    sandbox.keelson("apply --yes").success();
+    let first = password(&sandbox);
+    assert_eq!(sandbox.keelson("destroy --yes").success().progress("forgotten"), ["Secret login"]);
+
+    let renamed = secret("renamed", "pw", "");
+    declare(&sandbox, &[&renamed], &[]);
+    let destroyed = sandbox.read(sandbox.state_file());
+    sandbox.keelson("apply --yes").success();
+    assert_eq!(sandbox.field("secret/renamed", "/data/pw"), first);
+
+    sandbox.write(sandbox.state_file(), &destroyed);
+    declare(&sandbox, &[&with_metadata(&renamed, &format!("namespace: {}", elsewhere.name))], &[]);
+    sandbox.keelson("apply --yes").success();
+    assert_ne!(elsewhere.field("secret/renamed", "/data/pw"), first);
+}
+
+#[test]
 fn a_target_stores_a_new_password_before_it_uses_it() {
     let sandbox = Sandbox::in_namespace();
     let user = object("Secret", "dsn", "stringData: {url: 'db://${ inputs.password }'}");

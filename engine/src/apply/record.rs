@@ -108,7 +108,10 @@ fn with_intents(plan: &Plan) -> State {
     state.releases = releases_begun(plan);
     (state.parameters, state.forgotten) = (plan.parameters_after(Outcome::Unfinished), plan.forgotten_after());
     state.left_behind.retain(|id| !plan.state.entries.contains_key(id));
-    state.left_behind.extend(plan.changes().iter().filter(|it| it.action == Action::Forget).map(|it| it.id.clone()));
+    for input in plan.state.entries.values().filter(|it| it.uid().is_some()).flat_map(|it| it.generated.keys.keys()) {
+        state.left_values.remove(input);
+    }
+    plan.changes().iter().filter(|it| it.action == Action::Forget).for_each(|it| state.leave_behind(&it.id));
     state.outputs = plan.outputs_after(Outcome::Unfinished, None);
     state.policies = plan.policies_after();
     state.delete_hooks.clone_from(&plan.delete_hooks.recorded);

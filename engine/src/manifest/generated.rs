@@ -19,6 +19,13 @@ pub(crate) struct Generated {
     pub(crate) claims: BTreeSet<String>,
 }
 
+/// Where a value is kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SecretKey {
+    pub(crate) secret: ObjectId,
+    pub(crate) key: String,
+}
+
 impl Generated {
     pub(crate) fn is_empty(&self) -> bool {
         self.keys.is_empty() && !self.drawn

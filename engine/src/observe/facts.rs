@@ -187,7 +187,7 @@ impl Facts for LiveFacts {
                 let (exists, sent) = (entry.uid().is_some(), entry.sent().map(Into::into));
                 (id, RecordedObject { component: entry.component, exists, sent, generated: entry.generated.keys })
             });
-            Ok(Recorded { releases: state.releases, objects: objects.collect() })
+            Ok(Recorded { releases: state.releases, objects: objects.collect(), left_values: state.left_values })
         })
     }
 }

@@ -16,8 +16,8 @@ use crate::{
     fields::Owned,
     host,
     manifest::{
-        Condition, DeleteHooks, FieldPath, Generated, ObjectId, PodSettings, ReadyRule, Release, StoredOutputs,
-        split_api_version,
+        Condition, DeleteHooks, FieldPath, Generated, ObjectId, PodSettings, ReadyRule, Release, SecretKey,
+        StoredOutputs, split_api_version,
     },
     policy::Policies,
     stack::Parameters,
@@ -59,6 +59,8 @@ struct Version1<'a> {
     forgotten: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     left_behind: BTreeSet<ObjectId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    left_values: BTreeMap<String, SecretKey>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     delete_hooks: Vec<DeleteHooks>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -83,6 +85,7 @@ impl State {
             policies: self.policies.clone(),
             forgotten: self.forgotten.clone(),
             left_behind: self.left_behind.clone(),
+            left_values: self.left_values.clone(),
             delete_hooks: self.delete_hooks.clone(),
             outputs: self.outputs.clone(),
             objects: self.entries.iter().map(|(id, it)| Entry { id: Some(Cow::Borrowed(id)), ..it.into() }).collect(),
@@ -125,6 +128,7 @@ impl State {
             policies: stored.policies,
             forgotten: stored.forgotten,
             left_behind: stored.left_behind,
+            left_values: stored.left_values,
             delete_hooks: stored.delete_hooks,
             outputs: stored.outputs,
             entries: Default::default(),

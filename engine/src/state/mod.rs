@@ -34,7 +34,8 @@ use crate::{
     host::redacted,
     kinds::Aliases,
     manifest::{
-        Condition, DeleteHooks, Diagnostic, Diagnostics, Object, ObjectId, ObjectSelector, Release, StoredOutputs,
+        Condition, DeleteHooks, Diagnostic, Diagnostics, Object, ObjectId, ObjectSelector, Release, SecretKey,
+        StoredOutputs,
     },
     policy::Policies,
     stack::Parameters,
@@ -64,6 +65,8 @@ pub struct State {
     pub(crate) forgotten: BTreeSet<String>,
     /// Which objects those are, and those of `state forget`, so that a later deletion looks for them.
     pub(crate) left_behind: BTreeSet<ObjectId>,
+    /// By input, for the generated values in those objects.
+    pub(crate) left_values: BTreeMap<String, SecretKey>,
     /// Without their sensitive values.
     pub(crate) delete_hooks: Vec<DeleteHooks>,
     pub(crate) outputs: StoredOutputs,
@@ -167,9 +170,18 @@ impl State {
             policies: Policies::default(),
             forgotten: BTreeSet::new(),
             left_behind: BTreeSet::new(),
+            left_values: BTreeMap::new(),
             delete_hooks: Vec::new(),
             outputs: StoredOutputs::new(),
             entries: BTreeMap::new(),
+        }
+    }
+
+    /// Notes that a listed object is about to lose its entry, and stays in the cluster.
+    pub(crate) fn leave_behind(&mut self, id: &ObjectId) {
+        self.left_behind.insert(id.clone());
+        for (input, key) in self.entries.get(id).into_iter().flat_map(|entry| &entry.generated.keys) {
+            self.left_values.insert(input.clone(), SecretKey { secret: id.clone(), key: key.clone() });
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Compiler;
 use crate::{
     kinds,
-    manifest::{Diagnostic, Diagnostics, Generated, Object, ObjectId},
+    manifest::{Diagnostic, Diagnostics, Generated, Object, ObjectId, SecretKey},
     stack::{
         Desired, Facts, MissingSecrets, Search,
         expr::taint::{self, Taint},
@@ -142,18 +142,23 @@ fn stored_or_moved(
     if let Some(text) = stored(facts, holders, desired)? {
         return Ok(Some(text));
     }
-    let recorded = facts.recorded()?.objects.iter();
-    let earlier: Vec<_> = recorded.filter_map(|(id, it)| Some((id, it.generated.get(input)?.as_str()))).collect();
-    stored(facts, &earlier, desired)
+    let recorded = facts.recorded()?;
+    let listed = recorded.objects.iter().filter_map(|(id, it)| Some((id, it.generated.get(input)?.as_str())));
+    // In another namespace the stack meets other data, which is not to share a password with this.
+    let is_near =
+        |left: &&SecretKey| holders.iter().any(|(id, _)| namespace_of(id, desired, facts) == left.secret.namespace);
+    let left = recorded.left_values.get(input).filter(is_near).map(|left| (&left.secret, left.key.as_str()));
+    stored(facts, &Vec::from_iter(listed.chain(left)), desired)
+}
+
+fn namespace_of<'a>(id: &'a ObjectId, desired: &'a Desired, facts: &'a dyn Facts) -> &'a str {
+    Some(&*id.namespace).filter(|it| !it.is_empty()).or(desired.namespace.as_deref()).unwrap_or(facts.namespace())
 }
 
 /// The input's value in the cluster, from the first of the Secrets that has its key.
 fn stored(facts: &dyn Facts, holders: &[(&ObjectId, &str)], desired: &Desired) -> Result<Option<String>, String> {
     for (id, key) in holders {
-        let namespace = Some(&*id.namespace)
-            .filter(|it| !it.is_empty())
-            .or(desired.namespace.as_deref())
-            .unwrap_or(facts.namespace());
+        let namespace = namespace_of(id, desired, facts);
         let found = facts.look_up(&Search {
             api_version: "v1",
             kind: kinds::SECRET.1,

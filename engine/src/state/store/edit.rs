@@ -12,8 +12,8 @@ impl Lock {
     pub async fn forget(&self, stack: &str, objects: &[ObjectSelector]) -> Result<Vec<ObjectId>, Error> {
         let mut state = self.store().require(stack).await?;
         let ids: Vec<_> = objects.iter().map(|selector| state.find(selector).cloned()).collect::<Result<_, _>>()?;
+        ids.iter().for_each(|id| state.leave_behind(id));
         state.entries.retain(|id, _| !ids.contains(id));
-        state.left_behind.extend(ids.iter().cloned());
         state.advance();
         self.write(&state.encode()).await?;
         Ok(ids)
