@@ -146,6 +146,12 @@ impl InputArgs {
         self
     }
 
+    /// Drops each `--set` whose value is sensitive although its input is not. Returns their names.
+    pub(crate) fn withhold(&mut self, is_sensitive: impl Fn(&str) -> bool) -> Vec<String> {
+        let withheld = self.set.extract_if(.., |text| text.split_once('=').is_some_and(|(_, it)| is_sensitive(it)));
+        withheld.filter_map(|text| Some(text.split_once('=')?.0.into())).collect()
+    }
+
     /// Puts what a plan file recorded beneath what was given. Its relative paths start at `base`.
     pub(super) fn inherit(&mut self, recorded: Self, base: &Path) {
         let rebase = |text: String| match text.split_once('=') {

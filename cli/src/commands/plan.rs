@@ -93,7 +93,7 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
         return Err(CommandError::objections(&plan));
     }
     if let Some(path) = &args.out {
-        plan_file::write(path, &plan, &recordable, location)?;
+        plan_file::write(path, &plan, recordable, location, ui)?;
         ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
     }
     Ok(if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success })

@@ -35,9 +35,26 @@ struct Invocation {
     location: Option<Location>,
 }
 
-pub(crate) fn write(path: &Path, plan: &Plan, target: &TargetArgs, location: Location) -> Result<(), CommandError> {
-    let invocation = Invocation { folder: env::current_dir()?, target: target.clone(), location: Some(location) };
+pub(crate) fn write(
+    path: &Path,
+    plan: &Plan,
+    target: TargetArgs,
+    location: Location,
+    ui: &Ui,
+) -> Result<(), CommandError> {
+    let target = without_secrets(target, &[plan], ui);
+    let invocation = Invocation { folder: env::current_dir()?, target, location: Some(location) };
     write_with(path, &invocation, |invocation| Ok(plan.save(invocation)?.encode()))
+}
+
+/// Only a plan knows which inputs have gone into a Secret.
+pub(super) fn without_secrets(mut target: TargetArgs, plans: &[&Plan], ui: &Ui) -> TargetArgs {
+    for name in target.flags.inputs.withhold(|value| plans.iter().any(|plan| plan.is_sensitive(value))) {
+        ui.warn(format_args!(
+            "a Secret holds the value of `--set {name}`, so the plan file does not; give it to the apply too"
+        ));
+    }
+    target
 }
 
 pub(super) fn write_with(

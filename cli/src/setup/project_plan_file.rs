@@ -31,10 +31,13 @@ pub(crate) fn write(
     project: &Project,
     target: &TargetArgs,
     instance: &InstanceArgs,
+    ui: &Ui,
 ) -> Result<(), CommandError> {
+    let target = target.recordable(project.members().iter().map(|member| member.stack()));
+    let plans = Vec::from_iter(plan.stacks().values().map(|(_, plan)| plan));
     let invocation = Invocation {
         folder: env::current_dir()?,
-        target: target.recordable(project.members().iter().map(|member| member.stack())),
+        target: plan_file::without_secrets(target, &plans, ui),
         project_folder: project.folder().into(),
         local: instance.cluster.local,
     };

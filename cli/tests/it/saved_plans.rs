@@ -64,6 +64,23 @@ fn a_plan_file_holds_no_secret_old_or_new() {
 }
 
 #[test]
+fn a_plan_file_leaves_out_a_plain_input_that_a_secret_holds() {
+    let sandbox = Sandbox::in_namespace();
+    let secret = object("Secret", "db", "stringData: {dsn: 'postgres://${ inputs.user }:${ inputs.password }@db'}");
+    let stack = "apiVersion: keelson/v1\nkind: Stack\nname: $NAME\nnamespace: $NAME";
+    let components = format!("components: {{db: {{resources: [{}]}}}}", secret.replace('\n', " "));
+    sandbox.write("keelson.yaml", &format!("{stack}\ninputs: {{user: {{}}, password: {{}}}}\n{components}\n"));
+    let planned = sandbox.keelson("plan --set user=app --set password=s3cr3t-canary --out plan.json").success();
+    let warning = "a Secret holds the value of `--set password`, so the plan file does not; give it to the apply too";
+    assert!(planned.stderr.contains(warning), "{planned}");
+    assert!(!sandbox.read("plan.json").contains("canary"));
+    sandbox.keelson("apply plan.json --yes").code(1);
+    sandbox.keelson("apply plan.json --yes --set password=s3cr3t-canary").success();
+    // postgres://app:s3cr3t-canary@db
+    assert_eq!(sandbox.field("secret/db", "/data/dsn"), "cG9zdGdyZXM6Ly9hcHA6czNjcjN0LWNhbmFyeUBkYg==");
+}
+
+#[test]
 fn a_plan_whose_objects_have_moved_is_refused_before_the_first_write() {
     let sandbox = planned();
     sandbox.kubectl("set env deploy/web DEBUG=1 -n $NAME");

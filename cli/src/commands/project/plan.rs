@@ -39,7 +39,7 @@ pub(in crate::commands) async fn run(
         return Err(project::aim_hints(CommandError::of_project_plan(plan), &project, &args.instance));
     }
     if let Some(path) = &args.out {
-        project_plan_file::write(path, &plan, &project, &args.target, &args.instance)?;
+        project_plan_file::write(path, &plan, &project, &args.target, &args.instance, ui)?;
         ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
     }
     let exit = if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success };

@@ -49,6 +49,11 @@ impl<F: Future<Output = Result<Option<Desired>, Diagnostics>>> Sources for F {}
 pub struct SavedPlan(Stored);
 
 impl Plan {
+    /// Whether `text` would give a sensitive value away, so that it must not be part of an `invocation`.
+    pub fn is_sensitive(&self, text: &str) -> bool {
+        self.scrubber.is_surely_in(text)
+    }
+
     pub fn save(&self, invocation: Value) -> Result<SavedPlan, Error> {
         let mut saved = self.stored()?;
         let covered = saved.covered();
