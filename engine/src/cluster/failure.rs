@@ -108,6 +108,14 @@ impl fmt::Display for Refusal {
     }
 }
 
+/// Turns a refusal into `None`: another kind of request may yet be allowed, and the last one tried gives the reason.
+pub(crate) fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match result {
+        Err(failure) if failure.code().is_some_and(|code| code != 401) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 impl Failure {
     /// Passes what a server or a program has said through `clean`.
     pub(crate) fn clean(&mut self, clean: impl Fn(&str) -> String) {

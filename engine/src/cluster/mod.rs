@@ -35,6 +35,7 @@ pub use config::{ConnectError, ConnectOptions};
 pub use credential::Credential;
 pub(crate) use discovery::{Discovery, Resource, Served};
 pub(crate) use events::{Event, Events};
+pub(crate) use failure::unless_refused;
 pub use failure::{Cause, Failure, Refusal};
 pub(crate) use fence::Fence;
 pub use kube::Config;

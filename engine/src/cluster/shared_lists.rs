@@ -8,7 +8,7 @@ use std::{
 
 use tokio::sync::OnceCell;
 
-use super::{Cluster, Detail, Failure, Listed, Query, Resource};
+use super::{Cluster, Detail, Failure, Listed, Query, Resource, unless_refused};
 use crate::fields::STACK_LABEL;
 
 /// So many stacks are not worth a list of every namespace. Whole objects are mostly needed by the few that have changed,
@@ -75,18 +75,14 @@ impl Cluster {
     async fn shares(&self, resource: &Resource, detail: Detail, stacks: Vec<&str>) -> Result<Shares, Failure> {
         let (begun, mut by_stack) = (Instant::now(), HashMap::new());
         let query = Query::default().labels(format!("{STACK_LABEL} in ({})", stacks.join(","))).detail(detail);
-        match self.list(resource, &query).await {
-            Ok(listing) => {
-                by_stack.extend(stacks.into_iter().map(|stack| (stack.to_owned(), Vec::new())));
-                for live in listing.items {
-                    if let Some(share) = by_stack.get_mut(live.head.stack()) {
-                        share.push(live);
-                    }
+        // If it is refused, each stack may yet be allowed a list of its own namespaces.
+        if let Some(listing) = unless_refused(self.list(resource, &query).await)? {
+            by_stack.extend(stacks.into_iter().map(|stack| (stack.to_owned(), Vec::new())));
+            for live in listing.items {
+                if let Some(share) = by_stack.get_mut(live.head.stack()) {
+                    share.push(live);
                 }
             }
-            // Each stack may yet be allowed a list of its own namespaces, and otherwise learns why not.
-            Err(failure) if failure.code().is_some() => {}
-            Err(failure) => return Err(failure),
         }
         Ok(Shares { begun, by_stack: by_stack.into() })
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::future::try_join3;
 
-use super::{Cluster, Detail, Discovery, Failure, Query, Resource};
+use super::{Cluster, Detail, Discovery, Failure, Query, Resource, unless_refused};
 use crate::kinds;
 
 pub(super) struct Snapshot {
@@ -19,10 +19,9 @@ impl Cluster {
     /// Namespaces to stay. It is not for a run that writes.
     pub(crate) async fn snapshot(&self) -> Result<Self, Failure> {
         let namespaces = async {
-            match self.first_page(&Resource::of(kinds::NAMESPACES), &Query::default().detail(Detail::Metadata)).await {
-                Err(failure) if failure.code().is_some() => Ok(HashSet::new()),
-                page => Ok(page?.items.into_iter().map(|live| live.head.name).collect()),
-            }
+            let query = Query::default().detail(Detail::Metadata);
+            let page = unless_refused(self.first_page(&Resource::of(kinds::NAMESPACES), &query).await)?;
+            Ok(page.into_iter().flat_map(|page| page.items).map(|live| live.head.name).collect())
         };
         let (discovery, uid, namespaces) = try_join3(self.discover(), self.uid(), namespaces).await?;
         Ok(Self { snapshot: Some(Snapshot { discovery, uid, namespaces }.into()), ..self.clone() })

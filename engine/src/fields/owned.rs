@@ -6,14 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Extras, FieldManagers, Gate, Lists, Mask, Rules, STACK_LABEL, digest, expand,
-    lists::label,
-    says_the_same,
-    scrub::{Scalars, scalars},
+    Extras, FieldManagers, Gate, Lists, Mask, Rules, STACK_LABEL, digest, expand, lists::label, says_the_same,
+    scrub::Scalars,
 };
 use crate::{
     kinds,
-    manifest::{FieldPath, Object, ObjectId, PathError, Segment},
+    manifest::{FieldPath, Object, ObjectId, PathError, Segment, scalars},
 };
 
 /// A longer value is stored as its digest.

@@ -43,6 +43,16 @@ pub(crate) trait Json {
     }
 }
 
+/// Visits each string and number, with the name of the field that it is in.
+pub(crate) fn scalars(field: &str, value: &Value, visit: &mut impl FnMut(&str, &Value)) {
+    match value {
+        Value::Object(map) => map.iter().for_each(|(field, value)| scalars(field, value, visit)),
+        Value::Array(items) => items.iter().for_each(|item| scalars(field, item, visit)),
+        Value::String(_) | Value::Number(_) => visit(field, value),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
 /// Merges maps key by key, and replaces anything else whole. A null removes its key from an earlier map.
 pub(crate) fn merge_maps(earlier: &mut Value, later: Value, is_map: fn(&Value) -> bool) {
     let are_maps = is_map(earlier) && is_map(&later);

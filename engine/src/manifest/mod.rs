@@ -29,7 +29,7 @@ pub(crate) use files::{manifest_files, read_bytes, read_contents, read_files, re
 pub(crate) use generated::{Generated, SecretKey};
 pub use id::ObjectId;
 pub(crate) use index::{ObjectIndex, PerObject};
-pub(crate) use json::{Json, merge_maps};
+pub(crate) use json::{Json, merge_maps, scalars};
 pub(crate) use late::{KNOWN_AFTER_APPLY, Late, Provider, unmask_placeholders};
 pub use limits::MAX_FILE_BYTES;
 pub(crate) use object::{Object, split_api_version};

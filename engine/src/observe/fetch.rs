@@ -10,7 +10,7 @@ use futures::future::try_join_all;
 
 use super::{Location, locate_entry};
 use crate::{
-    cluster::{Cluster, Detail, Discovery, Failure, Head, Listed, Listing, Query, Resource},
+    cluster::{Cluster, Detail, Discovery, Failure, Head, Listed, Listing, Query, Resource, unless_refused},
     fields::selector_of,
     manifest::ObjectId,
     state::Entry,
@@ -134,14 +134,6 @@ fn unfound<'a>(
         }
     }
     groups
-}
-
-/// Turns a refusal into `None`: another kind of request may yet be allowed, and the last one tried gives the reason.
-fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
-    match result {
-        Err(failure) if failure.code().is_some_and(|code| code != 401) => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 struct Reader<'a> {

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     cluster::{Discovery, Resource, Served},
     graph::Graph,
+    kinds::Aliases,
     manifest::{Diagnostic, Diagnostics, Object, ObjectId, ObjectIndex, PerObject, RemovalCause, Role},
     observe::{Baseline, aliases},
     policy::Rules,
@@ -53,6 +54,8 @@ pub(crate) struct Inputs {
     pub(crate) resolved: Resolved,
     pub(crate) graph: Graph,
     pub(crate) discovery: Discovery,
+    /// The names by which a user may call each kind.
+    pub(crate) aliases: Aliases,
     pub(crate) state: State,
     /// The namespace that holds the state, if one does.
     pub(crate) state_namespace: Option<String>,
@@ -115,6 +118,7 @@ impl Inputs {
             resolved,
             graph,
             discovery,
+            aliases,
             state,
             state_namespace,
         })

@@ -83,6 +83,7 @@ use crate::{
     cluster::{Cluster, Discovery},
     fields::{Gate, Mask, Scrubber},
     graph::Graph,
+    kinds::Aliases,
     manifest::{Condition, Diagnostic, Object, ObjectId, PerObject},
     stack::Resolved,
     state::{Entry, State},
@@ -110,6 +111,7 @@ pub struct Plan {
     pub(crate) lifted: lift::Lifted,
     pub(crate) precautions: Precautions,
     discovery: Discovery,
+    aliases: Aliases,
     context: String,
     /// As it was when the plan was made.
     pub(crate) state: State,

@@ -154,7 +154,7 @@ async fn passes(cluster: &Cluster, inputs: Inputs, scrubber: &mut Scrubber) -> R
     hook_runs.sort(&mut changes, &inputs.resolved, &inputs.graph);
     delete_hooks.show_among(&mut changes, &mut errors);
 
-    let Inputs { goal, coverage, options, resolved, graph, discovery, state, policies: rules, .. } = inputs;
+    let Inputs { goal, coverage, options, resolved, graph, discovery, aliases, state, policies: rules, .. } = inputs;
     let plan = Plan {
         changes,
         notices,
@@ -175,6 +175,7 @@ async fn passes(cluster: &Cluster, inputs: Inputs, scrubber: &mut Scrubber) -> R
         lifted,
         precautions,
         discovery,
+        aliases,
         context: cluster.context().into(),
         state,
         scrubber: std::mem::take(scrubber),

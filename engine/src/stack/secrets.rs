@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fields::{Mask, Scrubber},
     kinds,
-    manifest::{Diagnostics, Object},
+    manifest::{Diagnostics, Object, scalars},
 };
 
 /// Masks by value what no taint has reached: messages, and fields that repeat a secret. Kustomize and charts copy
@@ -31,7 +31,11 @@ pub(super) fn conceal(desired: &mut Desired, diagnostics: &mut Diagnostics) {
 }
 
 pub(crate) fn mark_repeats(object: &mut Object, scrubber: &Scrubber) {
-    if !has_text(&object.body, &|text| scrubber.is_surely_in(text)) {
+    let mut has_any = false;
+    scalars("", &object.body, &mut |_, it| {
+        has_any = has_any || it.as_str().is_some_and(|it| scrubber.is_surely_in(it))
+    });
+    if !has_any {
         return object.repeated.clear();
     }
     let mut open = Mask::of(object).whole(object.body.clone());
@@ -43,13 +47,4 @@ pub(crate) fn mark_repeats(object: &mut Object, scrubber: &Scrubber) {
     let found = taint::strip(&mut open).into_iter().map(|(path, _)| path);
     object.repeated = found.filter(|path| !known.contains(path) && path.get(&object.body).is_some()).collect();
     object.sensitive.extend(object.repeated.iter().cloned());
-}
-
-fn has_text(value: &Value, test: &impl Fn(&str) -> bool) -> bool {
-    match value {
-        Value::String(text) => test(text),
-        Value::Array(items) => items.iter().any(|item| has_text(item, test)),
-        Value::Object(map) => map.values().any(|value| has_text(value, test)),
-        _ => false,
-    }
 }

@@ -11,18 +11,8 @@ use serde_json::Value;
 use super::{Evidence, Scrubber, Sighting};
 use crate::{
     fields::{MASKED, Mask, Owned},
-    manifest::{FieldPath, Object, ObjectId, Segment},
+    manifest::{FieldPath, Object, ObjectId, Segment, scalars},
 };
-
-/// Visits each string and number, with the name of the field that it is in.
-pub(in crate::fields) fn scalars(field: &str, value: &Value, visit: &mut impl FnMut(&str, &Value)) {
-    match value {
-        Value::Object(map) => map.iter().for_each(|(field, value)| scalars(field, value, visit)),
-        Value::Array(items) => items.iter().for_each(|item| scalars(field, item, visit)),
-        Value::String(_) | Value::Number(_) => visit(field, value),
-        Value::Null | Value::Bool(_) => {}
-    }
-}
 
 fn text_of(scalar: &Value) -> Cow<'_, str> {
     scalar.as_str().map_or_else(|| scalar.to_string().into(), Into::into)

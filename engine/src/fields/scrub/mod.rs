@@ -18,10 +18,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{MASKED, Mask};
-use crate::manifest::{Diagnostic, Object, ObjectId};
+use crate::manifest::{Diagnostic, Object, ObjectId, scalars};
 use dictionary::Dictionary;
 pub(crate) use gate::Gate;
-pub(super) use gate::{Scalars, scalars};
+pub(super) use gate::Scalars;
 pub(crate) use spellings::is_credential_key;
 use spellings::{Reach, SHORTEST_PART, Speller};
 pub(super) use spellings::{assigned_credentials, password_in_address};

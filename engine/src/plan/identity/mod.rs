@@ -14,7 +14,7 @@ use super::{Action, Coverage, Goal, Notice, Plan};
 use crate::{
     cluster::{Cluster, Failure, Listed},
     manifest::Diagnostic,
-    observe::{Unlisted, aliases},
+    observe::Unlisted,
     stack::Parameters,
     state::{Outcome, has_later_serial},
 };
@@ -52,8 +52,7 @@ pub(super) async fn examine(mut plan: Plan, cluster: &Cluster, others: Vec<Liste
     if plan.is_resumed() {
         return Ok(plan);
     }
-    let misses = selectors::misses(&plan, &aliases(&plan.discovery, plan.goal.files(&plan.resolved), &plan.state));
-    plan.warnings.extend(misses);
+    plan.warnings.extend(selectors::misses(&plan));
     if !plan.had_state() {
         return Ok(plan);
     }

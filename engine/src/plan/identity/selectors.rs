@@ -1,24 +1,23 @@
 //! Saying so where a consent names nothing. It is no error: the same command has to work again once the object is gone.
 
 use crate::{
-    kinds::Aliases,
     manifest::{Diagnostic, ObjectId, ObjectSelector, names::unknown_object},
-    observe::aliases,
     plan::{Action, Approval, Grant, Plan},
     policy::{Policies, idle_waivers},
 };
 
-pub(super) fn misses(plan: &Plan, aliases: &Aliases) -> Vec<Diagnostic> {
+pub(super) fn misses(plan: &Plan) -> Vec<Diagnostic> {
     if plan.options.consent.is_shared {
         return Vec::new();
     }
     let miss = |selector: &ObjectSelector| {
-        let miss = idle_deletion(plan, aliases, selector)?;
+        let miss = idle_deletion(plan, selector)?;
         Some(Diagnostic { message: format!("deleting `{selector}` is allowed, but {}", miss.message), ..miss })
     };
     let consent = &plan.options.consent;
     let named = consent.named.iter().filter(|(_, selector)| !plan.has_any(selector)).map(|(grant, selector)| {
-        let miss = selector.unknown_kind(aliases).unwrap_or_else(|| unknown_object(&selector.to_string(), known(plan)));
+        let miss =
+            selector.unknown_kind(&plan.aliases).unwrap_or_else(|| unknown_object(&selector.to_string(), known(plan)));
         Diagnostic { message: format!("{}, but {}", allowed(*grant, selector), miss.message), ..miss }
     });
     consent.allow_delete.iter().filter_map(miss).chain(named).collect()
@@ -29,13 +28,13 @@ fn known(plan: &Plan) -> impl Iterator<Item = &ObjectId> {
 }
 
 /// Why the consent to delete what `selector` names does nothing in this plan.
-fn idle_deletion(plan: &Plan, aliases: &Aliases, selector: &ObjectSelector) -> Option<Diagnostic> {
+fn idle_deletion(plan: &Plan, selector: &ObjectSelector) -> Option<Diagnostic> {
     let mut needs = plan.changes.iter().flat_map(|change| &change.blocked).map(|blocker| &blocker.needs);
     let is_blocked = needs.any(|needs| matches!(needs, Approval::Delete(_) | Approval::DeleteKind(_)));
     // It may name what a change takes along, which is no object of the stack.
     let may_have_served = !is_blocked && plan.changes.iter().any(|change| change.action != Action::Create);
     let is_idle = selector.has_name() && !may_have_served && !known(plan).any(|id| selector.covers(id));
-    selector.unknown_kind(aliases).or_else(|| is_idle.then(|| unknown_object(&selector.to_string(), known(plan))))
+    selector.unknown_kind(&plan.aliases).or_else(|| is_idle.then(|| unknown_object(&selector.to_string(), known(plan))))
 }
 
 /// The warnings about the consent and the waivers that all these `plans` were given, and that name nothing in any.
@@ -46,9 +45,8 @@ pub(crate) fn shared_misses(plans: &[&Plan]) -> Vec<Diagnostic> {
     let idle = consent.named.iter().enumerate().filter(|(at, _)| !plans.iter().any(|plan| is_used(*at, plan)));
     let named = idle.map(|(_, (grant, selector))| allowed(*grant, selector));
     let deletes_nothing = |at: usize, plan: &Plan| {
-        let aliases = || aliases(&plan.discovery, plan.goal.files(&plan.resolved), &plan.state);
         plan.options.consent.allow_delete.get(at).is_some_and(|selector| {
-            !selector.covers(&ObjectId::of_stack(plan.stack())) && idle_deletion(plan, &aliases(), selector).is_some()
+            !selector.covers(&ObjectId::of_stack(plan.stack())) && idle_deletion(plan, selector).is_some()
         })
     };
     let idle =

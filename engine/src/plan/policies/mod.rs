@@ -15,7 +15,6 @@ pub(super) use evidence::Evidence;
 use super::{Approval, Coverage, Goal, Plan, PlanOptions};
 use crate::{
     manifest::{Diagnostic, Object, ObjectId},
-    observe::aliases,
     policy::{Declared, Effect, Judge, Policies, Rules, Surroundings, Violation},
     stack::Desired,
     state::State,
@@ -56,8 +55,7 @@ pub(super) fn review(mut plan: Plan, evidence: Evidence, surroundings: Surroundi
         warnings.extend(rules.policies.ending(&plan.state.policies));
     }
     if !rules.is_empty() {
-        let aliases = aliases(&plan.discovery, plan.goal.files(&plan.resolved), &plan.state);
-        warnings.extend(rules.misspelt_kinds(&Vec::from_iter(aliases.kinds())));
+        warnings.extend(rules.misspelt_kinds(&Vec::from_iter(plan.aliases.kinds())));
         plan.judgement.violations = Judge::session(rules, waivers, &surroundings, |judge| {
             [judge.plan(), cases::judge_objects(judge, &plan, &evidence)].concat()
         })?;
