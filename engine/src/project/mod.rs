@@ -28,9 +28,8 @@ mod session;
 mod view;
 
 pub use compiled::CompiledProject;
-pub use file::{
-    Builtins, Dependency, InstanceId, Member, Narrowing, OpenOptions, Project, ProjectCluster, Selection, Stage,
-};
+use file::Dependency;
+pub use file::{Builtins, InstanceId, Member, Narrowing, OpenOptions, Project, ProjectCluster, Selection};
 pub use fleet::{Fleet, FleetOptions};
 pub use plan::ProjectPlan;
 pub use report::{ClusterReport, Report};

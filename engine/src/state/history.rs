@@ -92,7 +92,7 @@ pub(crate) struct Stored {
 
 impl Revision {
     /// Whether it is worth going back to.
-    pub fn is_good(&self) -> bool {
+    pub(crate) fn is_good(&self) -> bool {
         self.outcome == Outcome::Succeeded && self.operation != Operation::Destroy
     }
 }

@@ -16,20 +16,19 @@ pub struct ProjectCluster {
     pub name: String,
     pub context: String,
     /// That of its namespace kube-system.
-    pub uid: Option<String>,
+    pub(crate) uid: Option<String>,
     pub stage: String,
     /// Where the states are whose stacks say nothing else, if that is one namespace. Otherwise the default one.
-    pub state_namespace: String,
-    pub origin: Origin,
+    pub(crate) state_namespace: String,
+    pub(crate) origin: Origin,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Stage {
-    pub name: String,
-    pub clusters: Vec<String>,
+pub(crate) struct Stage {
+    pub(crate) name: String,
+    pub(crate) clusters: Vec<String>,
     /// How many of them are changed at the same time; at least one.
-    pub at_once: usize,
+    pub(crate) at_once: usize,
 }
 
 /// The clusters come in the order of the stages.

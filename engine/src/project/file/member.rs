@@ -50,8 +50,8 @@ pub struct Member {
     pub id: InstanceId,
     pub state: Backend,
     /// One for each instance that must be ready first.
-    pub needs: Vec<Dependency>,
-    pub origin: Origin,
+    pub(crate) needs: Vec<Dependency>,
+    pub(crate) origin: Origin,
     source: Location,
     stack: Stack,
     namespace: Option<String>,
@@ -63,12 +63,11 @@ pub struct Member {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Dependency {
-    pub on: InstanceId,
+pub(crate) struct Dependency {
+    pub(crate) on: InstanceId,
     /// Those that are used. Empty if it is only named in `dependsOn`.
-    pub outputs: BTreeSet<String>,
-    pub origin: Origin,
+    pub(crate) outputs: BTreeSet<String>,
+    pub(crate) origin: Origin,
 }
 
 impl Member {
@@ -86,7 +85,7 @@ impl Member {
     }
 
     /// The stack with its inputs. An output that `outputs` lacks is known only after an apply.
-    pub fn configuration(&self, outputs: &BTreeMap<InstanceId, Outputs>) -> Result<Configuration, Diagnostics> {
+    pub(crate) fn configuration(&self, outputs: &BTreeMap<InstanceId, Outputs>) -> Result<Configuration, Diagnostics> {
         // Only now, since a run on other clusters may do without these files.
         let absent = self.values.iter().filter(|(path, _)| !path.exists());
         unless_any(

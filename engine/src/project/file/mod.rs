@@ -24,8 +24,10 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 
-pub use layout::{ProjectCluster, Stage};
-pub use member::{Dependency, InstanceId, Member};
+pub use layout::ProjectCluster;
+pub(crate) use layout::Stage;
+pub(crate) use member::Dependency;
+pub use member::{InstanceId, Member};
 pub use narrowing::{Narrowing, Selection};
 pub use sources::Builtins;
 
@@ -131,7 +133,7 @@ impl Project {
         &self.clusters
     }
 
-    pub fn stages(&self) -> &[Stage] {
+    pub(crate) fn stages(&self) -> &[Stage] {
         &self.stages
     }
 
@@ -140,7 +142,7 @@ impl Project {
         &self.members
     }
 
-    pub fn member(&self, id: &InstanceId) -> Option<&Member> {
+    pub(crate) fn member(&self, id: &InstanceId) -> Option<&Member> {
         self.members.iter().find(|member| member.id == *id)
     }
 

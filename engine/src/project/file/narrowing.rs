@@ -20,9 +20,9 @@ pub struct Selection {
     /// In the order of [`Project::members`]. What they depend on is not added.
     pub members: Vec<InstanceId>,
     /// The instances that are not chosen, and whose outputs a chosen one uses.
-    pub upstream: Vec<InstanceId>,
+    pub(crate) upstream: Vec<InstanceId>,
     /// Names that are not in the file. Those stacks may have left it; if not, see [`Project::no_such_stack`].
-    pub unknown_stacks: Vec<String>,
+    pub(crate) unknown_stacks: Vec<String>,
 }
 
 impl Project {
@@ -55,7 +55,7 @@ impl Project {
         })
     }
 
-    pub fn no_such_stack(&self, name: &str) -> Diagnostics {
+    pub(crate) fn no_such_stack(&self, name: &str) -> Diagnostics {
         lacks("stack", name, &self.stacks).into()
     }
 }

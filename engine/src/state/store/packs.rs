@@ -59,7 +59,7 @@ fn path_of(state: &Path, pack: &str) -> PathBuf {
 
 impl Store {
     /// Where the packs are, for messages.
-    pub fn history_place(&self) -> String {
+    pub(crate) fn history_place(&self) -> String {
         match &self.backend {
             Backend::File(path) => file::sibling(path, ".history").display().to_string(),
             Backend::Cluster(backend) => format!("ConfigMaps {}/{}*", backend.namespace, backend.pack_prefix()),
