@@ -3,7 +3,7 @@ description: Puts one release of keelson on PATH, once its archive has passed it
 
 inputs:
   version:
-    description: The exact version, such as 0.1.0.
+    description: The exact version, such as 0.1.1.
     required: true
   sha256:
     description: The digest that this platform's archive must have. By default, the one that is published beside it.

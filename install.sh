@@ -50,7 +50,7 @@ to=${to:-$HOME/.local/bin}
 version=${version#v}
 
 matches "$version" '[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?' ||
-    fail "'$version' is not an exact version" "name one release, such as 0.1.0"
+    fail "'$version' is not an exact version" "name one release, such as 0.1.1"
 case $from in
     https://*) ;;
     *://*)

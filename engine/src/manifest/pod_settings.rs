@@ -1,4 +1,4 @@
-//! What a stack's settings have done to the pods of a custom resource. Keelson 0.1 passed over those, and an upgrade
+//! What a stack's settings have done to the pods of a custom resource. Keelson 0.1.0 passed over those, and an upgrade
 //! changes no object, so it must be possible to take them out again.
 
 use serde::{Deserialize, Serialize};

@@ -41,7 +41,7 @@ pub(crate) struct Release {
     pub(crate) revision: u64,
     /// `.Release.IsInstall`
     pub(crate) install: bool,
-    /// `lookup` found nothing, and `.Capabilities` had all that Helm assumes. Keelson 0.1 rendered every chart so.
+    /// `lookup` found nothing, and `.Capabilities` had all that Helm assumes. Keelson 0.1.0 rendered every chart so.
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) without_cluster: bool,
     #[serde(skip_serializing_if = "Progress::is_finished")]

@@ -1,4 +1,4 @@
-//! A custom resource that keelson 0.1 applied has pods without the stack's settings. It gets them with its next change.
+//! A custom resource that keelson 0.1.0 applied has pods without the stack's settings. It gets them with its next change.
 
 use super::lookups::listed;
 use crate::{
@@ -38,6 +38,6 @@ pub(super) fn warning(objects: &[Object]) -> Option<Diagnostic> {
     let waiting: Vec<_> = objects.iter().filter(|it| !it.pod_settings.are_given()).map(|it| &it.id).collect();
     (!waiting.is_empty()).then(|| {
         Diagnostic::new(format!("the stack's settings have not reached the pods of {}", listed(waiting.into_iter())))
-            .help("keelson 0.1 passed over custom resources; each gets the settings with its next change")
+            .help("keelson 0.1.0 passed over custom resources; each gets the settings with its next change")
     })
 }

@@ -27,9 +27,9 @@ pub struct Entry {
     pub(crate) share: Share,
     pub(crate) generated: Generated,
     pub(crate) hook: Option<HookRecord>,
-    /// Whether it is in the `crds/` of a chart. `None` for other kinds elsewhere, and in the states of keelson 0.1.
+    /// Whether it is in the `crds/` of a chart. `None` for other kinds elsewhere, and in the states of keelson 0.1.0.
     pub(crate) in_crds: Option<bool>,
-    /// Of a custom resource with pods. `None` for other objects, and in the states of keelson 0.1.
+    /// Of a custom resource with pods. `None` for other objects, and in the states of keelson 0.1.0.
     pub(crate) pod_settings: Option<PodSettings>,
     pub(super) judgement: ReadinessCheck,
     pub(super) source: Provenance,

@@ -105,7 +105,7 @@ impl ClusterIdentity {
     pub(crate) fn is(&self, other: &Self) -> bool {
         match (&self.uid, &other.uid) {
             (Some(ours), Some(theirs)) => ours == theirs,
-            // Keelson 0.1 has stored a password with the URL.
+            // Keelson 0.1.0 has stored a password with the URL.
             _ => redacted(&self.server) == redacted(&other.server),
         }
     }

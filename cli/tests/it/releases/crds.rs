@@ -10,7 +10,7 @@ fn with_crds() -> Release {
     release
 }
 
-/// Takes out of the state what keelson 0.1 did not record.
+/// Takes out of the state what keelson 0.1.0 did not record.
 fn age_state(release: &Release) {
     let mut state: Value = serde_json::from_str(&release.read(release.state_file())).unwrap();
     state.as_object_mut().unwrap().remove("releases");

@@ -148,7 +148,7 @@ fn a_state_without_releases_keeps_its_empty_plan_until_something_changes() {
     let seen = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {
       removed: '{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}', found: '{{ len (lookup "v1" "Namespace" "" "default") }}'}}"#;
     with_each_helm(&[KEPT_PASSWORD, RESTARTING, SIZE, FACTS, seen], |release| {
-        // Keelson 0.1 applied what `helm template` printed.
+        // Keelson 0.1.0 applied what `helm template` printed.
         release.helm("template app ./chart --output-dir rendered");
         let stack = release.read("keelson.yaml");
         release.write("keelson.yaml", &format!("{}[{{path: rendered}}]}}", &stack[..stack.find("[{helm").unwrap()]));

@@ -39,7 +39,7 @@ fn is_templated(entry: &Entry) -> bool {
     label("helm.sh/chart").is_some() || label("app.kubernetes.io/managed-by").is_some_and(|it| it == "Helm")
 }
 
-/// Keelson 0.1 did not record where an object came from, so this goes by the rest of its component.
+/// Keelson 0.1.0 did not record where an object came from, so this goes by the rest of its component.
 fn is_of_a_chart(entry: &Entry, inputs: &Inputs) -> bool {
     let rendered = inputs.goal.files(&inputs.resolved).desired.releases.iter().map(|it| &it.release);
     let mut others = inputs.state.entries.values().filter(|it| it.component == entry.component);

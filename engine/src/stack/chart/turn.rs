@@ -19,7 +19,7 @@ pub(super) struct Turn {
 pub(super) enum TurnStage {
     /// As the state records it, unless that changes something.
     Recorded,
-    /// The state has objects of the component and no release: as keelson 0.1 rendered it, unless that changes something.
+    /// The state has objects of the component and no release: as keelson 0.1.0 rendered it, unless that changes something.
     Unrecorded,
     /// An install, unless the objects turn out to be there.
     New,

@@ -1,4 +1,4 @@
-//! A component as keelson 0.1 built it, whose settings passed over the pods of custom resources.
+//! A component as keelson 0.1.0 built it, whose settings passed over the pods of custom resources.
 
 use crate::{
     kinds,
