@@ -39,3 +39,9 @@ issue p521 "$out/p521.key" -cert "$out/p521-ca.crt" -extensions server
 # As MicroK8s issues them.
 openssl genrsa -traditional -out "$out/v1.key" 2048
 issue v1 "$out/v1.key" -cert "$out/p521-ca.crt"
+
+for curve in prime256v1 secp384r1; do
+  openssl ecparam -genkey -name "$curve" -out ca.key
+  issue "$curve-ca" ca.key -selfsign -extensions authority
+  issue "$curve-sha512" "$out/p521.key" -cert "$out/$curve-ca.crt" -extensions server -md sha512
+done

@@ -58,6 +58,24 @@ fn a_server_is_trusted_in_every_way_that_go_knows() {
 }
 
 #[test]
+fn an_issuer_on_a_shorter_curve_may_sign_with_sha_512() {
+    let mut site = Site::new();
+    for curve in ["prime256v1", "secp384r1"] {
+        let (mut server, root) = (Issued::fixture(&format!("{curve}-sha512")), Issued::fixture(&format!("{curve}-ca")));
+        server.key = Issued::fixture("p521").key;
+        site.present(&server, &root);
+        site.assert_connects(curve, &[], "t");
+
+        let mut forged = server.der().to_vec();
+        *forged.last_mut().unwrap() ^= 1;
+        let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, forged);
+        server.certificate = format!("-----BEGIN CERTIFICATE-----\n{encoded}\n-----END CERTIFICATE-----\n");
+        site.present(&server, &root);
+        site.assert_refused(&[], "its issuer is unknown");
+    }
+}
+
+#[test]
 fn a_faulty_certificate_is_refused_however_it_is_trusted() {
     let mut site = Site::new();
     let faults: [(Edit, &str); 4] = [

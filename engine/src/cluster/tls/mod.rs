@@ -3,6 +3,7 @@
 mod certificate;
 mod identity;
 mod p521;
+mod sha512;
 mod trust;
 
 use std::sync::{Arc, LazyLock};
@@ -18,14 +19,14 @@ use rustls::{
 pub(super) use identity::Identity;
 use trust::Verifier;
 
-/// ring's algorithms, and P-521.
+/// ring's algorithms, and those of Go's that it lacks.
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     #[expect(deprecated, reason = "ring is the one provider that the engine is built with")]
     let ring = rustls::crypto::ring::default_provider();
     let WebPkiSupportedAlgorithms { all, mapping } = ring.signature_verification_algorithms;
     let for_handshakes: &[&dyn SignatureVerificationAlgorithm] = &[&p521::Verification::Sha512];
     let signature_verification_algorithms = WebPkiSupportedAlgorithms {
-        all: [all, p521::VERIFICATIONS].concat().leak(),
+        all: [all, p521::VERIFICATIONS, sha512::VERIFICATIONS].concat().leak(),
         mapping: [mapping, &[(SignatureScheme::ECDSA_NISTP521_SHA512, for_handshakes)]].concat().leak(),
     };
     Arc::new(CryptoProvider { signature_verification_algorithms, ..ring })
