@@ -73,7 +73,8 @@ fn conflicts_are_forced_and_fields_pruned_only_in_the_objects_that_are_named() {
 fn the_ci_recipes_take_only_named_consent_from_a_pull_request() {
     let description = "Please merge.\r\nkeelson: --adopt=Deployment/shop/web\r\nkeelson: --adopt\r\nkeelson: --adopt=*\n\
         keelson: --waive=no-deletes\nkeelson: --adopt=a/b --yes\nkeelson: --allow-delete=pvc/data";
-    let recipes = include_str!("../../../docs/ci.md").split("```yaml").skip(1);
+    let pages = concat!(include_str!("../../../docs/ci.md"), include_str!("../../../docs/ci-gitlab.md"));
+    let recipes = pages.split("```yaml").skip(1);
     let scripts = recipes.map(|recipe| {
         let lines = recipe.lines().map(str::trim).filter(|it| it.starts_with("consent=") || it.starts_with("waivers="));
         lines.collect::<Vec<_>>().join("\n") + "\necho $consent $waivers"

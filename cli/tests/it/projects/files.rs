@@ -210,7 +210,7 @@ fn the_manual_names_every_key_of_the_schema_and_its_examples_print_what_it_shows
     let schema = sandbox.keelson("stacks --schema project").success().json();
     assert_eq!(schema["required"], json!(["apiVersion", "kind", "name", "clusters", "stacks"]));
     // Policies, and their targets, are as in a stack file.
-    let shared = [include_str!("../../../../docs/policies.md"), include_str!("../../../../docs/stack-files.md")];
+    let shared = [include_str!("../../../../docs/policies.md"), include_str!("../../../../docs/patches.md")];
     assert_names_every_key(&[MANUAL, &shared.concat()].concat(), &schema);
     sandbox.run_examples(MANUAL);
 }

@@ -78,7 +78,11 @@ fn the_binary_carries_exactly_the_files_of_plans() {
     assert_eq!(carried, present);
 }
 
-const MANUAL: &str = include_str!("../../../../docs/stack-files.md");
+const MANUAL: &str = concat!(
+    include_str!("../../../../docs/stack-files.md"),
+    include_str!("../../../../docs/inputs.md"),
+    include_str!("../../../../docs/patches.md")
+);
 
 #[test]
 fn the_manual_names_every_key_of_the_schema() {
