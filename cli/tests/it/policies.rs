@@ -298,3 +298,18 @@ components:
     sandbox.keelson("apply --yes --waive pinned").success();
     assert_eq!(sandbox.field("cm/user", "/data/image"), "web:latest-canary");
 }
+
+#[test]
+fn validate_warns_of_a_target_that_can_only_be_a_slip() {
+    let sandbox = Sandbox::offline();
+    sandbox.declare(&[&config_map("a", "{}")]);
+    let policy = |(at, kind)| format!("- {{name: p{at}, target: {{kind: {kind}}}, assert: false}}\n");
+    let policies: String = ["configmap", "Ｓｅｃｒｅｔ", "ConfigMop"].into_iter().enumerate().map(policy).collect();
+    sandbox.write("policies.yaml", &format!("policies:\n{policies}"));
+    assert_snapshot!(sandbox.keelson("validate -f app.yaml --stack a --policy policies.yaml").success().stderr, @r"
+    warning: policies.yaml:2: policy `p0` is for the kind `configmap`, which is unknown here
+      help: did you mean `ConfigMap`?
+    warning: policies.yaml:3: policy `p1` is for the kind `Ｓｅｃｒｅｔ`, which is unknown here
+      help: write a name such as `ConfigMap`, without spaces or a group
+    ");
+}

@@ -1,12 +1,14 @@
 //! Every check that needs no cluster, with the policies that need none.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::{
     fields::{Gate, Mask},
     kinds::{self, Scope},
     manifest::{Diagnostic, Diagnostics, FieldPath, Object, Role},
-    policy::{Case, Effect, Judge, Policies, Rules, Surroundings, Violation},
+    policy::{Case, Effect, Judge, KindListing, Policies, Rules, Surroundings, Violation},
     stack::{Desired, Resolved},
 };
 
@@ -23,8 +25,10 @@ pub(crate) fn validate(desired: Desired, more: &Policies, waivers: &[String]) ->
     let mut policies = resolved.desired.policies.over(&Policies::default());
     policies.extend(more);
     let mut rules = Rules::new(policies)?;
-    let mut unchecked_policies = rules.without_a_cluster();
     let mut found = Diagnostics { errors: Vec::new(), warnings };
+    let kinds = BTreeSet::from_iter(resolved.objects().iter().map(|object| &*object.id.kind));
+    found.warnings.extend(rules.misspelt_kinds(&Vec::from_iter(kinds), KindListing::Partial));
+    let mut unchecked_policies = rules.without_a_cluster();
     found.warnings.extend(rules.idle_waivers(waivers));
     resolved.prepare_for_sending();
     for violation in violations(&resolved, &rules, waivers)? {

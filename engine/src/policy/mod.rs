@@ -13,7 +13,7 @@ mod violation;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use judge::{Case, Judge, Surroundings};
-pub(crate) use rule::{Rules, idle_waivers, proofread};
+pub(crate) use rule::{KindListing, Rules, idle_waivers, proofread};
 pub(crate) use target::Target;
 pub use violation::{Effect, Violation};
 

@@ -123,6 +123,13 @@ pub(crate) struct Rules {
     pub(super) all: Vec<Rule>,
 }
 
+/// Whether a list has all the kinds that there are. If not, a similar name may be that of another kind.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum KindListing {
+    Whole,
+    Partial,
+}
+
 impl Rules {
     pub(crate) fn new(policies: Policies) -> Result<Self, Diagnostic> {
         if policies.is_empty() {
@@ -159,10 +166,17 @@ impl Rules {
     }
 
     /// Where a target nearly names one of the `kinds`, which is all that keeps its policy from being asked.
-    pub(crate) fn misspelt_kinds(&self, kinds: &[&str]) -> Vec<Diagnostic> {
+    pub(crate) fn misspelt_kinds(&self, kinds: &[&str], listing: KindListing) -> Vec<Diagnostic> {
         let slip = |Rule { policy, .. }: &Rule| {
             let kind = policy.target.kind.as_deref().filter(|kind| !kinds.contains(kind))?;
-            let help = Some(format!("did you mean `{}`?", nearest(kind, kinds.iter().copied())?));
+            let is_malformed = !kind.chars().all(|it| it.is_ascii_alphanumeric() || it == '-');
+            let help = Some(match nearest(kind, kinds.iter().copied()) {
+                Some(near) if is_malformed || near.eq_ignore_ascii_case(kind) || listing == KindListing::Whole => {
+                    format!("did you mean `{near}`?")
+                }
+                _ if is_malformed => "write a name such as `ConfigMap`, without spaces or a group".into(),
+                _ => return None,
+            });
             let message = format!("policy `{}` is for the kind `{kind}`, which is unknown here", policy.name);
             Some(Diagnostic { origin: policy.origin.clone(), message, help })
         };

@@ -225,6 +225,25 @@ fn every_broken_document_is_reported_without_its_values() {
 }
 
 #[test]
+fn a_no_break_space_is_named_where_yaml_needs_a_plain_one_and_is_text_elsewhere() {
+    let read = |text: &str| {
+        let mut diagnostics = Diagnostics::default();
+        let documents = parse_documents("a.yaml", text.replace('~', "\u{a0}").as_bytes(), &mut diagnostics);
+        (documents, diagnostics.errors)
+    };
+    for text in ["a:~1\nb: 2", "a: 1\nb:~2\nc: 3", "a:\n  b:~1", "a:\n  b: 1\n~~c: 2", "a:\n- b:~1", "a:\n  -~b"] {
+        let helps = Vec::from_iter(read(text).1.into_iter().map(|error| error.help.unwrap_or_default()));
+        assert!(matches!(&helps[..], [help] if help.contains("no-break space")), "{text}: {helps:?}");
+    }
+    let (documents, errors) = read("a: 10~EUR\nb: |\n  ~c:~d\ne:\n- 'f:~g'");
+    assert!(errors.is_empty());
+    assert_eq!(
+        documents[0].value,
+        serde_json::json!({"a": "10\u{a0}EUR", "b": "\u{a0}c:\u{a0}d\n", "e": ["f:\u{a0}g"]})
+    );
+}
+
+#[test]
 fn harmless_surprises_are_warnings() {
     let mut diagnostics = Diagnostics::default();
     assert_eq!(parse_documents("f", b"on: 1\n80: 2\nm: {a: 1, a: 1}", &mut diagnostics).len(), 1);

@@ -14,6 +14,10 @@ use super::{
 /// Limits how often a section is repaired, since each repair parses it again.
 const MAX_REPAIRS: usize = 100;
 
+const NO_BREAK_SPACE: char = '\u{a0}';
+const PASTED_SPACE_HELP: &str =
+    "replace the no-break space (U+00A0), which comes with text copied from a web page, with a plain one";
+
 pub(super) fn read(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
     let checkpoint = builder.checkpoint();
     feed(section, builder).or_else(|error| {
@@ -61,7 +65,15 @@ fn repair(text: &str, error: &ScanError) -> Option<(Range<usize>, &'static str)>
     }
 }
 
+/// Whether that line has a no-break space in its indentation or after its key. To YAML, that is part of a word.
+fn has_pasted_space(section: Section, line: usize) -> bool {
+    let text = section.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim_start_matches([' ', '-']);
+    let after_key = text.split_once(':').filter(|(key, _)| !key.contains(' ')).map_or("", |(_, rest)| rest);
+    text.starts_with(NO_BREAK_SPACE) || after_key.starts_with(NO_BREAK_SPACE)
+}
+
 fn feed(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
+    let may_be_pasted = builder.losses == DroppedText::Refused && section.text.contains(NO_BREAK_SPACE);
     for event in parser(section.text) {
         let (event, span) = event.map_err(|error| syntax_error(&error, section, builder))?;
         let line = section.lines_before + span.start.line();
@@ -69,6 +81,10 @@ fn feed(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
         match event {
             Event::Scalar { value, anchor_id, tag: Some(tag), .. } => tagged(&value, &tag, place(anchor_id), builder)?,
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, anchor_id, .. } => {
+                if may_be_pasted && value.contains(NO_BREAK_SPACE) && has_pasted_space(section, span.start.line()) {
+                    let error = builder.diagnostic(line, "a space in this line is read as part of a word");
+                    return Err(error.help(PASTED_SPACE_HELP));
+                }
                 builder.scalar(Scalar::plain(&value), &value, place(anchor_id))?;
             }
             Event::Scalar { value, anchor_id, .. } => builder.scalar(Scalar::Text(&value), &value, place(anchor_id))?,
@@ -198,6 +214,10 @@ fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal
     let help = match error.kind() {
         ErrorKind::UnknownAnchor => {
             Some("quote a value that starts with `*`; an alias needs an anchor earlier in the same document")
+        }
+        // The parser may notice it only in the next line.
+        _ if (0..2).any(|back| has_pasted_space(section, marker.line().saturating_sub(back))) => {
+            Some(PASTED_SPACE_HELP)
         }
         _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
         _ if source.contains("${") => Some("quote a value that holds `${ }`"),

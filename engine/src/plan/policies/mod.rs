@@ -15,7 +15,7 @@ pub(super) use evidence::Evidence;
 use super::{Approval, Coverage, Goal, Plan, PlanOptions};
 use crate::{
     manifest::{Diagnostic, Object, ObjectId},
-    policy::{Declared, Effect, Judge, Policies, Rules, Surroundings, Violation},
+    policy::{Declared, Effect, Judge, KindListing, Policies, Rules, Surroundings, Violation},
     stack::Desired,
     state::State,
 };
@@ -55,7 +55,7 @@ pub(super) fn review(mut plan: Plan, evidence: Evidence, surroundings: Surroundi
         warnings.extend(rules.policies.ending(&plan.state.policies));
     }
     if !rules.is_empty() {
-        warnings.extend(rules.misspelt_kinds(&Vec::from_iter(plan.aliases.kinds())));
+        warnings.extend(rules.misspelt_kinds(&Vec::from_iter(plan.aliases.kinds()), KindListing::Whole));
         plan.judgement.violations = Judge::session(rules, waivers, &surroundings, |judge| {
             [judge.plan(), cases::judge_objects(judge, &plan, &evidence)].concat()
         })?;
