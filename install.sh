@@ -33,16 +33,21 @@ sha256() {
 
 version='' from='' expected='' to=''
 while [ $# -gt 0 ]; do
+    flag=${1%%=*}
     case $1 in
         -h | --help) echo "$usage" && exit ;;
-        --version) version=${2-} ;;
-        --from) from=${2-} ;;
-        --sha256) expected=${2-} ;;
-        --to) to=${2-} ;;
-        *) fail "unknown argument '$1'" "$usage" ;;
+        --*=*) value=${1#*=} ;;
+        *) value=${2-} && { [ $# -eq 1 ] || shift; } ;;
     esac
-    [ -n "${2-}" ] || fail "$1 needs a value" "$usage"
-    shift 2
+    case $flag in
+        --version) version=$value ;;
+        --from) from=${value#file://} ;;
+        --sha256) expected=${value#sha256:} ;;
+        --to) to=$value ;;
+        *) fail "unknown argument '$flag'" "$usage" ;;
+    esac
+    case $value in '' | --*) fail "$flag needs a value" "$usage" ;; esac
+    shift
 done
 [ -n "$version" ] || fail "--version is missing" "$usage"
 [ -n "$from" ] || fail "--from is missing" "$usage"

@@ -79,6 +79,7 @@ jobs:
         with:
           path: release
           merge-multiple: true
+      - run: .ci/licenses > release/THIRD-PARTY-LICENSES.txt
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}

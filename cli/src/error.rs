@@ -42,8 +42,8 @@ pub(crate) struct CommandError {
     pub(crate) messages: Vec<String>,
     pub(crate) hints: Vec<String>,
     pub(crate) exit: Exit,
-    /// In a project, the first instance that each hint is about.
-    subjects: BTreeMap<String, String>,
+    /// In a project, the instances that each hint is about.
+    subjects: BTreeMap<String, Vec<String>>,
 }
 
 impl CommandError {
@@ -144,6 +144,9 @@ impl From<StateError> for CommandError {
             StateError::OtherCluster { .. } => {
                 shown.hint("check --context and --state; if that cluster is gone, move the state away")
             }
+            StateError::Occupied { .. } => shown.hint(
+                "to go on with that one, name it with --state; `keelson state recover` adds what only this one lists",
+            ),
             StateError::Missing { .. } => shown.hint("check --state; `keelson state recover` rebuilds a lost one"),
             StateError::Locked { .. } => {
                 shown.hint("wait for it with --lock-timeout 5m; a dead run's lock lapses by itself")

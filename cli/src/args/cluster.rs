@@ -3,6 +3,8 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use keelson_engine::{cluster::ConnectOptions, local::KubernetesVersion};
 
+use crate::render::escape::shell_word;
+
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub(crate) struct ClusterArgs {
@@ -46,6 +48,12 @@ pub(crate) struct ClusterArgs {
 impl ClusterArgs {
     pub(crate) fn is_chosen(&self) -> bool {
         self.local || self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// For the end of a command in a hint. Empty if the flag was not given.
+    pub(crate) fn kubeconfig_flag(&self) -> String {
+        let flag = |path: &PathBuf| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy()));
+        self.kubeconfig.as_ref().map(flag).unwrap_or_default()
     }
 
     /// What the flags say of the connection itself, whichever cluster it leads to.

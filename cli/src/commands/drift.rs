@@ -101,7 +101,7 @@ pub(crate) async fn run(args: DriftArgs, ui: &Ui) -> Result<Exit, CommandError> 
     match args.format {
         Format::Text => ui.result(&render::drift::text(&report))?,
         Format::Json => ui.json(&render::drift::json(&report))?,
-        Format::Markdown => ui.data(&render::markdown::drift(&report, cluster))?,
+        Format::Markdown => ui.data(&render::markdown::drift(&report, cluster, &options))?,
         Format::Github => ui.annotate(&render::github::drift(&report, cluster)),
         Format::Junit => {
             render::drift::caveats(&report).iter().for_each(|caveat| ui.note(caveat));

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use keelson_engine::plan::{PlanView, Validation};
@@ -7,7 +7,7 @@ use super::rollback;
 use crate::{
     args::{ConsentArgs, DiagramArgs, InstanceArgs, OutputArgs, PlanFormat, PromotionArgs, TargetArgs},
     error::{CommandError, Exit},
-    render::{self, consent::missing_rights, markdown::Diagram},
+    render::{self, consent::missing_rights, escape::shell_word, markdown::Diagram},
     setup::{
         configuration::{self, Need},
         instance::{self, Opened},
@@ -94,9 +94,14 @@ pub(crate) async fn run(args: PlanArgs, ui: &Ui) -> Result<Exit, CommandError> {
     }
     if let Some(path) = &args.out {
         plan_file::write(path, &plan, recordable, location, ui)?;
-        ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
+        note_saved(path, &args.instance, ui);
     }
     Ok(if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success })
+}
+
+pub(super) fn note_saved(path: &Path, instance: &InstanceArgs, ui: &Ui) {
+    let (path, kubeconfig) = (shell_word(&path.to_string_lossy()), instance.cluster.kubeconfig_flag());
+    ui.note(format_args!("Saved. Apply it with: keelson apply {path}{kubeconfig}"));
 }
 
 pub(super) fn show(plan: &PlanView, output: &OutputArgs, diagram: Diagram, ui: &Ui) -> Result<(), CommandError> {

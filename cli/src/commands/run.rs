@@ -114,7 +114,7 @@ pub(super) async fn confirm(question: &str, ui: &Ui) -> Result<Verdict, CommandE
     if !ui.can_ask() {
         return Err(CommandError::new("there is no terminal to confirm on; nothing was written").hint("pass --yes"));
     }
-    match ui.confirm(&format!("{question} Only `yes` goes on:")).await? {
+    match ui.confirm(&format!("{question}\nOnly `yes` goes on:")).await? {
         true => Ok(Verdict::ApprovedAfterWaiting),
         false => Err(CommandError::new("cancelled; nothing was written")),
     }

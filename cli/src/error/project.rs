@@ -52,15 +52,18 @@ impl CommandError {
 
     /// The `state` commands take one instance. `flags` gives those that lead to the instance of that name.
     pub(crate) fn with_state_flags(mut self, flags: impl Fn(&str) -> Option<String>) -> Self {
-        for hint in &mut self.hints {
+        let for_each_instance = |hint: String| {
             let start = hint.find("`keelson state ").map(|at| at + 1);
             let end = start.and_then(|start| Some(start + hint[start..].find('`')?));
-            let Some((end, name)) = end.zip(self.subjects.get(hint)) else { continue };
-            match flags(name) {
-                Some(flags) => hint.insert_str(end, &format!(" {flags}")),
-                None => hint.insert_str(end + 1, &format!(" with the --stack, --context and --state of {name}")),
-            }
-        }
+            let Some((end, names)) = end.zip(self.subjects.get(&hint)) else { return vec![hint] };
+            let (command, rest) = (&hint[..end], &hint[end + 1..]);
+            let aimed = |name: &String| match flags(name) {
+                Some(flags) => format!("{command} {flags}`{rest}"),
+                None => format!("{command}` with the --stack, --context and --state of {name}{rest}"),
+            };
+            names.iter().map(aimed).collect()
+        };
+        self.hints = self.hints.into_iter().flat_map(for_each_instance).collect();
         self
     }
 
@@ -73,18 +76,15 @@ impl CommandError {
             diagnostic
         };
         let messages = found.iter().flat_map(|(name, error)| error.messages.iter().map(move |it| (it, &**name)));
-        let hints = found.iter().flat_map(|(_, error)| &error.hints).map(|hint| (hint, ()));
+        let hints =
+            grouped(found.iter().flat_map(|(name, error)| error.hints.iter().map(|it| (it.clone(), name.clone()))));
         Self {
             messages: grouped(messages)
                 .into_iter()
                 .map(|(text, names)| format!("{}: {text}", names.join(", ")))
                 .collect(),
-            subjects: found
-                .iter()
-                .rev()
-                .flat_map(|(name, error)| error.hints.iter().map(move |hint| (hint.clone(), name.clone())))
-                .collect(),
-            hints: grouped(hints).into_iter().map(|(hint, _)| hint.clone()).collect(),
+            hints: hints.iter().map(|(hint, _)| hint.clone()).collect(),
+            subjects: hints.into_iter().collect(),
             ..Self::of(grouped(diagnostics).into_iter().map(named).collect())
         }
     }
@@ -95,14 +95,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_state_command_in_a_hint_leads_to_its_instance() {
+    fn a_state_command_in_a_hint_leads_to_each_of_its_instances() {
         let error = |name: &str, hint: &str| (name.to_owned(), CommandError::new("blocked").hint(hint).hint("wait"));
         let forget = "run `keelson state forget Pod/a`";
         let found =
             vec![error("eu/db", forget), error("us/db", forget), error("eu/old", "`keelson state recover` helps")];
-        let error =
-            CommandError::of_instances(found).with_state_flags(|it| (it == "eu/db").then(|| "--stack db".into()));
+        let error = CommandError::of_instances(found)
+            .with_state_flags(|it| Some(format!("--context {}", it.strip_suffix("/db")?)));
         let other = "`keelson state recover` with the --stack, --context and --state of eu/old helps";
-        assert_eq!(error.hints, ["run `keelson state forget Pod/a --stack db`", "wait", other]);
+        let aimed = |context| format!("run `keelson state forget Pod/a --context {context}`");
+        assert_eq!(error.hints, [&aimed("eu"), &aimed("us"), "wait", other]);
     }
 }

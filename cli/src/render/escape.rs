@@ -58,6 +58,13 @@ fn entities(text: &str, prefix: &str) -> String {
     printable(text).chars().map(shown).collect()
 }
 
+pub(crate) fn shell_word(word: &str) -> String {
+    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

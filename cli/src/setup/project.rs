@@ -13,6 +13,7 @@ use super::{builtin, instance, local};
 use crate::{
     args::{InstanceArgs, LockArgs, TargetArgs},
     error::CommandError,
+    render::escape::shell_word,
     terminal::Ui,
 };
 
@@ -104,22 +105,12 @@ pub(crate) fn aim_hints(error: CommandError, project: &Project, args: &InstanceA
     error.with_state_flags(|name| {
         let member = project.members().iter().find(|member| member.id.to_string() == name)?;
         let context = &project.clusters().iter().find(|cluster| cluster.name == member.id.cluster)?.context;
-        let kubeconfig =
-            args.cluster.kubeconfig.as_ref().map(|it| format!(" --kubeconfig {}", quoted(&it.to_string_lossy())));
         let cluster = match args.cluster.local {
             true => "--local".into(),
-            false => format!("--context {}{}", quoted(context), kubeconfig.unwrap_or_default()),
+            false => format!("--context {}{}", shell_word(context), args.cluster.kubeconfig_flag()),
         };
-        Some(format!("--stack {} {cluster} --state {}", member.id.stack, quoted(&member.state.to_string())))
+        Some(format!("--stack {} {cluster} --state {}", member.id.stack, shell_word(&member.state.to_string())))
     })
-}
-
-/// As one word of a shell.
-fn quoted(word: &str) -> String {
-    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }
 
 fn refuse_flags_of_one_stack(args: &InstanceArgs) -> Result<(), CommandError> {

@@ -72,7 +72,8 @@ fn conflicts_are_forced_and_fields_pruned_only_in_the_objects_that_are_named() {
 #[test]
 fn the_ci_recipes_take_only_named_consent_from_a_pull_request() {
     let description = "Please merge.\r\nkeelson: --adopt=Deployment/shop/web\r\nkeelson: --adopt\r\nkeelson: --adopt=*\n\
-        keelson: --waive=no-deletes\nkeelson: --adopt=a/b --yes\nkeelson: --allow-delete=pvc/data";
+        keelson: --waive=no-deletes\nkeelson: --adopt=a/b --yes\nkeelson: --allow-delete=pvc/data\n\
+        keelson: --allow-delete --yes\nkeelson: --allow-replace=Job/a --allow-delete pv/b";
     let pages = concat!(include_str!("../../../docs/ci.md"), include_str!("../../../docs/ci-gitlab.md"));
     let recipes = pages.split("```yaml").skip(1);
     let scripts = recipes.map(|recipe| {
@@ -90,6 +91,7 @@ fn the_ci_recipes_take_only_named_consent_from_a_pull_request() {
         }
         sandbox.run(&mut shell).success().stdout
     };
-    let expected = "--adopt=Deployment/shop/web --allow-delete=pvc/data --waive=small-steps\n";
+    let expected = "--adopt=Deployment/shop/web --allow-delete=pvc/data --allow-replace=Job/a --allow-delete pv/b \
+        --waive=small-steps\n";
     assert_eq!(scripts.map(flags).collect::<Vec<_>>(), [expected; 2]);
 }

@@ -204,6 +204,14 @@ fn saving_overwrites_only_an_earlier_plan_or_an_empty_file() {
 }
 
 #[test]
+fn the_command_that_applies_a_saved_plan_can_be_pasted() {
+    let sandbox = planned();
+    let proxy = Proxy::passing(&sandbox);
+    let saved = sandbox.stack(&format!("plan --out 'my plan' {}", proxy.flag())).success();
+    assert!(saved.stderr.contains(&format!("with: keelson apply 'my plan' {}\n", proxy.flag())), "{saved}");
+}
+
+#[test]
 fn a_saved_plan_counts_what_was_unchanged_when_it_was_made() {
     let sandbox = planned();
     assert_eq!(sandbox.keelson("apply plan.json --yes -o json").success().json()["unchanged"], 1);

@@ -8,7 +8,7 @@ use keelson_engine::{
 
 use crate::{
     args::{OutputArgs, PlanFormat},
-    commands::plan::PlanArgs,
+    commands::plan::{PlanArgs, note_saved},
     error::{CommandError, Exit},
     render::{
         github,
@@ -40,7 +40,7 @@ pub(in crate::commands) async fn run(
     }
     if let Some(path) = &args.out {
         project_plan_file::write(path, &plan, &project, &args.target, &args.instance, ui)?;
-        ui.note(format_args!("Saved. Apply it with: keelson apply {}", path.display()));
+        note_saved(path, &args.instance, ui);
     }
     let exit = if args.detailed_exitcode && !plan.is_empty() { Exit::Differences } else { Exit::Success };
     drop(view);

@@ -31,7 +31,7 @@ pub(in crate::commands) async fn drift(
     match format {
         drift::Format::Text => ui.result(&project::drift::text(&report))?,
         drift::Format::Json => ui.json(&project::json(&report, render::drift::json))?,
-        drift::Format::Markdown => ui.data(&render::markdown::project::drift(&report))?,
+        drift::Format::Markdown => ui.data(&render::markdown::project::drift(&report, options))?,
         drift::Format::Github => ui.annotate(&render::github::project_drift(&report)),
         drift::Format::Junit => ui.data(&render::junit::project_drift(&report, options.require_files))?,
     }

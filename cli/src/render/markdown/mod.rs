@@ -8,7 +8,7 @@ use anstyle::Style;
 use comment::{Comment, LIMIT, SHARE};
 use keelson_engine::{
     apply::ApplyReport,
-    drift::{AllDrift, DriftReport},
+    drift::{AllDrift, DriftOptions, DriftReport},
     plan::{Change, PlanView},
     state::Outcome,
 };
@@ -49,10 +49,20 @@ pub(crate) fn failure(command: &str, errors: &[String], hints: &[String]) -> Str
     comment.finish()
 }
 
-pub(crate) fn drift(report: &DriftReport, cluster: &str) -> String {
+/// What follows the verdict of a drift check, if unapplied edits fail it.
+fn unapplied<'a>(reports: impl IntoIterator<Item = &'a DriftReport>, options: &DriftOptions) -> String {
+    match reports.into_iter().map(|report| report.unapplied.len()).sum() {
+        count @ 1.. if options.require_files => {
+            format!(" The check fails: the files are ahead of {}.", counted(count, "object"))
+        }
+        _ => String::new(),
+    }
+}
+
+pub(crate) fn drift(report: &DriftReport, cluster: &str, options: &DriftOptions) -> String {
     let mut comment = Comment::within(LIMIT);
     comment.paragraph(&format!("### Drift check of {} on {}", code(&report.stack), code(cluster)));
-    comment.paragraph(&format!("**{}**", drift::summary(report)));
+    comment.paragraph(&format!("**{}{}**", drift::summary(report), unapplied([report], options)));
     comment.section("Notes", Weight::Object, &Page::of(|page| page.caveats(report)));
     let objects = Page::of(|page| report.drift.iter().for_each(|it| page.drift(it)));
     comment.fenced(&objects);

@@ -1,7 +1,7 @@
 //! A project's plan or drift as one comment.
 
 use keelson_engine::{
-    drift::DriftReport,
+    drift::{DriftOptions, DriftReport},
     plan::{Change, PlanView},
     project::{ProjectRun, ProjectView, Report},
     state::Outcome,
@@ -10,7 +10,7 @@ use keelson_engine::{
 use super::{
     Diagram,
     comment::{Comment, LIMIT, SHARE},
-    diagram, listing,
+    diagram, listing, unapplied,
 };
 use crate::render::{
     Page,
@@ -42,10 +42,11 @@ pub(crate) fn applied(plan: &str, result: &ProjectRun) -> String {
     format!("{}\n", format!("{title}\n\n{alarm}{rest}\n{}", comment.finish()).trim_end())
 }
 
-pub(crate) fn drift(report: &Report<DriftReport>) -> String {
+pub(crate) fn drift(report: &Report<DriftReport>, options: &DriftOptions) -> String {
     let mut comment = Comment::within(LIMIT);
     comment.paragraph(&format!("### Drift check of the project {}", code(&report.project)));
-    comment.paragraph(&format!("**{}**", project::drift::summary(report)));
+    let unapplied = unapplied(report.values().map(|(_, it)| it), options);
+    comment.paragraph(&format!("**{}{unapplied}**", project::drift::summary(report)));
     comment.section("Not checked", Weight::Critical, &listing(failures(report)));
     comment.fenced(&for_a_diff(&project::drift::findings(report)));
     comment.finish()

@@ -164,6 +164,8 @@ pub(in crate::render) fn summary(project: &ProjectView) -> String {
             "Nothing can be applied: {} in error.",
             Vec::from_iter(failed.map(|it| counted(it.0, it.1))).join(" and ")
         )
+    } else if report.has_errors() && plans.iter().any(|plan| plan.is_resumed) {
+        "Refused, and nothing was written: the plan does not hold for every stack.".into()
     } else if report.has_errors() {
         format!("Incomplete plan: {}, {extent}.", counts(&plans))
     } else if project.errors.is_empty() && plans.iter().all(|plan| plan.is_empty() && plan.errors.is_empty()) {

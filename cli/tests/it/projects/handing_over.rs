@@ -113,6 +113,8 @@ fn a_stack_that_leaves_is_removed_only_with_consent_and_takes_nothing_of_the_oth
     hint: nothing was written
     ");
     platform.keelson("plan --stack app --detailed-exitcode").success();
+    let summary = platform.keelson("drift --fail-on-unapplied --stack tenant -o markdown").code(2);
+    assert!(summary.stdout.contains(". The check fails: the files are ahead of "), "{summary}");
     let drift = platform.keelson("drift --fail-on-unapplied --stack tenant").code(2);
     assert!(drift.stdout.contains("edits that are not applied yet") && !drift.stderr.contains("error"), "{drift}");
     let removed = platform.keelson("apply --yes --allow-delete Stack/tenant").success();

@@ -114,6 +114,8 @@ fn a_saved_plan_that_is_out_of_date_on_a_later_cluster_writes_nothing_on_an_earl
     platform.two.kubectl("create namespace $NAME");
     let output = platform.keelson("apply all.plan --yes").code(1);
     assert!(output.stderr.contains("two/base: the plan is out of date"), "{output}");
+    let comment = platform.keelson("apply all.plan --yes -o markdown").code(1);
+    assert!(comment.stdout.contains("**Refused, and nothing was written: "), "{comment}");
     assert!(Platform::is_absent_from(&platform.one));
 
     // It holds all that it needs.
