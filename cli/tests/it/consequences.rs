@@ -166,6 +166,29 @@ fn a_rollout_that_is_not_awaited_postpones_the_prune() {
 }
 
 #[test]
+fn an_owner_stays_for_a_dependent_that_a_declared_workload_uses_and_else_names_all_that_go() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.kubectl_on("create", &[&config_map("made", "{}"), &object("ServiceAccount", "made", "")]);
+    let web = using("Deployment", "web", "", "made");
+    sandbox.apply(&[ANCHOR, SECRET, &web]);
+    ["cm/made", "sa/made"].iter().for_each(|made| give_owner(&sandbox, made, "sa/anchor", true));
+    assert_snapshot!(stdout(sandbox.apply(&[SECRET, &web])), @r"
+      note    ServiceAccount $NAME/anchor: not pruned yet: Deployment $NAME/web still uses ConfigMap $NAME/made, which goes with it
+
+    No changes: 2 objects up to date.
+    ");
+    assert_snapshot!(stdout(sandbox.apply(&[SECRET])), @r"
+    - delete  ServiceAccount $NAME/anchor
+        note: the cluster deletes ConfigMap $NAME/made with it
+        note: the cluster deletes ServiceAccount $NAME/made with it
+    - delete  Deployment $NAME/web
+
+    Plan: 2 to delete, 1 unchanged.
+    Done: 2 deleted.
+    ");
+}
+
+#[test]
 fn an_object_whose_prune_is_postponed_outlives_its_owner() {
     let note = "note: ConfigMap $NAME/cfg-1 stays, and first loses its ownerReference";
     // A workload that is left out shows in the plan, and a rollout that hangs only in the apply.

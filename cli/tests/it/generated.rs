@@ -242,3 +242,52 @@ fn a_claim_keeps_its_password_after_a_recovery_with_or_without_the_secret_in_the
     recover();
     assert_held();
 }
+
+/// A stack whose database has run, so that its claim exists.
+fn with_data() -> Sandbox {
+    let sandbox = Sandbox::in_namespace();
+    apply(&sandbox, &[&secret("login", "password", ""), &database()]);
+    sandbox
+}
+
+fn apply(sandbox: &Sandbox, objects: &[&str]) -> Output {
+    declare(sandbox, objects, &[]);
+    sandbox.keelson("apply --yes").success()
+}
+
+#[test]
+fn a_password_stays_for_its_claim_long_after_the_workload_has_gone() {
+    let forgotten = |sandbox: &Sandbox| sandbox.keelson("destroy --yes").success().progress("forgotten");
+    let (sandbox, renamed) = (with_data(), secret("renamed", "password", ""));
+    apply(&sandbox, &[&secret("login", "password", "")]);
+    std::fs::remove_dir_all(sandbox.path(".keelson")).unwrap();
+    sandbox.keelson("state recover").success();
+    apply(&sandbox, &[&renamed]);
+    assert_eq!(forgotten(&sandbox), ["Secret renamed"]);
+    let again = apply(&sandbox, &[&renamed]);
+    assert!(!again.stderr.contains("warning"), "{again}");
+    assert_eq!(forgotten(&sandbox), ["Secret renamed"]);
+}
+
+#[test]
+fn a_key_does_not_leave_its_secret_while_a_claim_may_need_it() {
+    let sandbox = with_data();
+    declare(&sandbox, &[&object("Secret", "login", "stringData: {user: app}")], &[]);
+    let blocked = sandbox.keelson("apply --yes").code(1);
+    assert!(blocked.stdout.contains("a key leaves it, and the data in PersistentVolumeClaim"), "{blocked}");
+    sandbox.keelson("apply --yes --allow-delete Secret/login").success();
+    assert_eq!(password(&sandbox), Value::Null);
+}
+
+#[test]
+fn a_renamed_secret_keeps_the_password_when_the_rename_is_reverted_with_the_state() {
+    let sandbox = with_data();
+    let (first, earlier) = (password(&sandbox), [sandbox.read("keelson.yaml"), sandbox.read(sandbox.state_file())]);
+    apply(&sandbox, &[&secret("renamed", "password", ""), &database().replace("name: login", "name: renamed")]);
+    sandbox.write("keelson.yaml", &earlier[0]);
+    sandbox.write(sandbox.state_file(), &earlier[1]);
+    sandbox.keelson("state recover").success();
+    sandbox.keelson("apply --yes").code(1);
+    sandbox.keelson("apply --yes --allow-replace").success();
+    assert_eq!(sandbox.field("secret/renamed", "/data/password"), first);
+}

@@ -78,6 +78,23 @@ fn a_plan_file_leaves_out_a_plain_input_that_a_secret_holds() {
     sandbox.keelson("apply plan.json --yes --set password=s3cr3t-canary").success();
     // postgres://app:s3cr3t-canary@db
     assert_eq!(sandbox.field("secret/db", "/data/dsn"), "cG9zdGdyZXM6Ly9hcHA6czNjcjN0LWNhbmFyeUBkYg==");
+
+    // Now only the cluster knows that it is a secret.
+    sandbox.write("keelson.yaml", &sandbox.read("keelson.yaml").replace("${ inputs.password }", "none"));
+    let flags = "--set user=app --set password=s3cr3t-canary";
+    sandbox.keelson(&format!("plan {flags} --out plan.json")).success();
+    sandbox.keelson(&format!("apply {flags} --yes")).success();
+    assert!(!(sandbox.read("plan.json") + &sandbox.read(sandbox.state_file())).contains("canary"));
+}
+
+#[test]
+fn a_plan_to_adopt_from_another_stack_shows_none_of_its_values() {
+    let sandbox = Sandbox::in_namespace();
+    sandbox.apply(&[&config_map("a", "{dsn: 'pg://app:s3cr3t-canary@db'}")]);
+    sandbox.declare(&[&config_map("a", "{mode: fast}")]);
+    let planned = sandbox.keelson("plan -f app.yaml -n $NAME --stack heir --adopt --out plan.json").success();
+    assert!(planned.stdout.contains("data.dsn: (sensitive) -> (absent)"), "{planned}");
+    assert!(!sandbox.read("plan.json").contains("canary"));
 }
 
 #[test]

@@ -93,6 +93,7 @@ fn with_intents(plan: &Plan) -> State {
                 entry.pod_settings = Entry::pod_settings_of(&subject);
                 plan.state.entries.get(subject.id()).into_iter().for_each(|earlier| entry.inherit(earlier));
             }
+            entry.generated.claims.extend(plan.state.claims_needing(subject.object));
             // A recovery could not tell where the values come from, and the files can.
             entry.generated.drawn &= subject.object.chart.is_some();
             (entry.order, entry.component) = (order, subject.object.component.clone());

@@ -19,11 +19,13 @@ pub(crate) struct Generated {
     pub(crate) claims: BTreeSet<String>,
 }
 
-/// Where a value is kept.
+/// A generated value in a Secret that has left the stack and stayed in the cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SecretKey {
+pub(crate) struct LeftValue {
     pub(crate) secret: ObjectId,
     pub(crate) key: String,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) claims: BTreeSet<String>,
 }
 
 impl Generated {

@@ -26,7 +26,7 @@ mod text;
 pub(crate) use delete_hooks::{DeleteHooks, SensitiveCopy};
 pub use diagnostic::{Condition, Diagnostic, Diagnostics, Origin};
 pub(crate) use files::{manifest_files, read_bytes, read_contents, read_files, read_values};
-pub(crate) use generated::{Generated, SecretKey};
+pub(crate) use generated::{Generated, LeftValue};
 pub use id::ObjectId;
 pub(crate) use index::{ObjectIndex, PerObject};
 pub(crate) use json::{Json, merge_maps, scalars};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Observed, Wanted, observe};
 use crate::{
     cluster::{Cluster, Failure},
-    fields::{FieldManagers, Owned, Scrubber},
+    fields::{FieldManagers, Owned, Scrubber, manager_of},
     manifest::ObjectId,
     stack::Resolved,
     state::{Entry, State},
@@ -47,7 +47,11 @@ impl<'a> SensitiveValues<'a> {
             }
             _ => return Ok(()),
         };
-        let is_in_doubt = self.may_lack_a_write(entry, &listed.head.resource_version);
+        // Only the other stack's state says which of its fields are sensitive, and only in a project is that at hand.
+        let is_another_stacks = entry.is_none()
+            && !["", &self.state.stack].contains(&listed.head.stack())
+            && self.files.desired.neighbours.incoming.stacks_of(id).next().is_none();
+        let is_in_doubt = is_another_stacks || self.may_lack_a_write(entry, &listed.head.resource_version);
         if !is_sensitive && !is_in_doubt {
             return Ok(());
         }
@@ -61,9 +65,15 @@ impl<'a> SensitiveValues<'a> {
         if is_in_doubt {
             let (managers, nothing) = (FieldManagers::of(&live), Owned::default());
             let ignored = entry.map_or(&[][..], |entry| &entry.ignore);
-            let mut ours = managers.leaves_of(&self.files.manager).to_vec();
+            let writer = if is_another_stacks { &manager_of(listed.head.stack()) } else { &self.files.manager };
+            let mut ours = managers.leaves_of(writer).to_vec();
             ours.retain(|leaf| !ignored.iter().any(|it| it.covers(leaf)));
-            let values = entry.map_or(&nothing, Entry::owned).unaccounted(id, &live, &ours, manifest);
+            let mut values = entry.map_or(&nothing, Entry::owned).unaccounted(id, &live, &ours, manifest);
+            if is_another_stacks {
+                // A plain word stays readable, or an adoption could not be reviewed.
+                let all = Scrubber::knowing(&values.clone().into());
+                values.retain(|value| value.as_str().is_some_and(|text| all.is_surely_in(text)));
+            }
             self.scrubber.suspect(id, &values.into());
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Capabilities, LookedUp, Reader};
-use crate::manifest::{ObjectId, Release, SecretKey};
+use crate::manifest::{LeftValue, ObjectId, Release};
 
 pub(crate) struct Search<'a> {
     pub(crate) api_version: &'a str,
@@ -22,7 +22,7 @@ pub(crate) struct Recorded {
     pub(crate) releases: Vec<Release>,
     pub(crate) objects: BTreeMap<ObjectId, RecordedObject>,
     /// By input, the generated values in Secrets that have left the stack and stayed in the cluster.
-    pub(crate) left_values: BTreeMap<String, SecretKey>,
+    pub(crate) left_values: BTreeMap<String, LeftValue>,
 }
 
 pub(crate) struct RecordedObject {

@@ -56,6 +56,11 @@ impl Parameters {
         Self { namespace: None, inputs: plain.map(|(name, value)| (name.clone(), shortened(value))).collect() }
     }
 
+    /// Leaves out the inputs that turn out to have a sensitive value in them.
+    pub(crate) fn withhold(&mut self, is_sensitive: impl Fn(&str) -> bool) {
+        self.inputs.retain(|_, value| !texts(value).iter().any(|text| is_sensitive(text)));
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }

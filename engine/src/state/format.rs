@@ -16,7 +16,7 @@ use crate::{
     fields::Owned,
     host,
     manifest::{
-        Condition, DeleteHooks, FieldPath, Generated, ObjectId, PodSettings, ReadyRule, Release, SecretKey,
+        Condition, DeleteHooks, FieldPath, Generated, LeftValue, ObjectId, PodSettings, ReadyRule, Release,
         StoredOutputs, split_api_version,
     },
     policy::Policies,
@@ -60,7 +60,7 @@ struct Version1<'a> {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     left_behind: BTreeSet<ObjectId>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    left_values: BTreeMap<String, SecretKey>,
+    left_values: BTreeMap<String, LeftValue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     delete_hooks: Vec<DeleteHooks>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -34,7 +34,7 @@ use crate::{
     host::redacted,
     kinds::Aliases,
     manifest::{
-        Condition, DeleteHooks, Diagnostic, Diagnostics, Object, ObjectId, ObjectSelector, Release, SecretKey,
+        Condition, DeleteHooks, Diagnostic, Diagnostics, LeftValue, Object, ObjectId, ObjectSelector, Release,
         StoredOutputs,
     },
     policy::Policies,
@@ -66,7 +66,7 @@ pub struct State {
     /// Which objects those are, and those of `state forget`, so that a later deletion looks for them.
     pub(crate) left_behind: BTreeSet<ObjectId>,
     /// By input, for the generated values in those objects.
-    pub(crate) left_values: BTreeMap<String, SecretKey>,
+    pub(crate) left_values: BTreeMap<String, LeftValue>,
     /// Without their sensitive values.
     pub(crate) delete_hooks: Vec<DeleteHooks>,
     pub(crate) outputs: StoredOutputs,
@@ -180,9 +180,23 @@ impl State {
     /// Notes that a listed object is about to lose its entry, and stays in the cluster.
     pub(crate) fn leave_behind(&mut self, id: &ObjectId) {
         self.left_behind.insert(id.clone());
-        for (input, key) in self.entries.get(id).into_iter().flat_map(|entry| &entry.generated.keys) {
-            self.left_values.insert(input.clone(), SecretKey { secret: id.clone(), key: key.clone() });
+        let Some(Entry { generated, .. }) = self.entries.get(id) else { return };
+        for (input, key) in &generated.keys {
+            let value = LeftValue { secret: id.clone(), key: key.clone(), claims: generated.claims.clone() };
+            self.left_values.insert(input.clone(), value);
         }
+    }
+
+    /// The claims that may need the generated values of `secret`, whichever Secret in its namespace has had those.
+    pub(crate) fn claims_needing(&self, secret: &Object) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for input in secret.generated.keys.keys() {
+            let holders = self.entries.iter().filter(|(_, entry)| entry.generated.keys.contains_key(input));
+            let left = self.left_values.get(input).map(|it| (&it.secret, &it.claims));
+            let all = holders.map(|(id, entry)| (id, &entry.generated.claims)).chain(left);
+            found.extend(all.filter(|(id, _)| id.namespace == secret.id.namespace).flat_map(|it| it.1).cloned());
+        }
+        found
     }
 
     /// Whether it lists that Namespace, or an object in it.

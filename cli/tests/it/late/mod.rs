@@ -85,7 +85,9 @@ fn finish(run: Child) -> Output {
 fn one_saved_plan_waits_for_an_address_and_fills_in_nothing_else() {
     let sandbox = Sandbox::in_namespace().with_stack(GATEWAY);
     let proxy = Proxy::passing(&sandbox);
-    insta::assert_snapshot!(sandbox.printed(&format!("plan --out saved.json {}", proxy.flag()), 0), @r#"
+    let planned = sandbox.printed(&format!("plan --out saved.json {}", proxy.flag()), 0);
+    let planned = planned.trim_end().trim_end_matches(|it: char| it.is_ascii_digit());
+    insta::assert_snapshot!(planned, @r#"
     Component edge:
     + create  Service $NAME/gateway
 
@@ -101,7 +103,7 @@ fn one_saved_plan_waits_for_an_address_and_fills_in_nothing_else() {
 
     2 deferred: waits for a value from Service $NAME/gateway
     Plan: 4 to create, 2 deferred.
-    Saved. Apply it with: keelson apply saved.json
+    Saved. Apply it with: keelson apply saved.json --kubeconfig $HOME/proxy-
     "#);
 
     // Neither a known field nor the way to an unknown one may have changed since.

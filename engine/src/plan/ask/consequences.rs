@@ -103,8 +103,28 @@ pub(crate) async fn evidence(
         groups = access::in_groups(&caller, needed);
     }
     let missing_owners = missing_owners(survey, &deletions).await?;
-    let objections = super::guard::objections(cluster, inputs, deletions).await?;
+    let mut objections = dropped_values(survey, &deletions, inputs).await?;
+    objections.extend(super::guard::objections(cluster, inputs, deletions).await?);
     Ok(DeletionEvidence { consequences, access: groups, missing_owners, objections })
+}
+
+/// The objection to each write that takes a generated value out of its Secret while a claim may need it.
+async fn dropped_values(
+    survey: Survey<'_>,
+    deletions: &Deletions<'_>,
+    inputs: &Inputs,
+) -> Result<HashMap<ObjectId, String>, Failure> {
+    let mut found = HashMap::new();
+    for secret in deletions.written.iter().filter(|it| it.id.is_secret()) {
+        let dropped = credentials::dropped(secret, inputs);
+        let Some(generated) = dropped.filter(|_| !inputs.options.consent.allows_deleting(&secret.id)) else { continue };
+        let claims = survey.claims(&secret.id.namespace).await?;
+        let doomed = deletions.deleted.iter().map(|(id, live)| (*id, &*live.head.uid));
+        let scene = Scene::new(doomed, &inputs.resolved, &inputs.state, inputs.goal.cause());
+        let consequence = credentials::locked_out(&scene, claims.as_deref(), |claim| generated.unlocks(&claim.id.name));
+        found.extend(consequence.map(|it| (secret.id.clone(), format!("a key leaves it, and {it}"))));
+    }
+    Ok(found)
 }
 
 /// For each manifest that is written with an ownerReference to nothing, the owner and what is wrong with it.

@@ -25,6 +25,8 @@ pub(crate) enum Consequence {
     Orphans(Detachment),
     /// The cluster would delete this object, which has to stay, and nothing can prevent that.
     Destroys(ObjectId),
+    /// The cluster would delete an object that a declared workload needs.
+    Deprives { user: ObjectId, needed: ObjectId },
     /// This pod or workload uses it.
     Breaks(ObjectId),
     /// This workload may have old pods that use it, and they cannot be listed.
@@ -91,7 +93,9 @@ impl Consequence {
     pub(crate) fn response(&self, id: &ObjectId, deletion: Deletion, consent: &Consent) -> Handling {
         let is_allowed = match self {
             Self::Occupied(_) => false,
-            Self::Destroys(lost) => consent.allows_deleting(id) || consent.allows_deleting(lost),
+            Self::Destroys(lost) | Self::Deprives { needed: lost, .. } => {
+                consent.allows_deleting(id) || consent.allows_deleting(lost)
+            }
             // Every deletion of a claim takes consent, so that says nothing about its pods.
             Self::Breaks(_) | Self::MayBreak(_) if kinds::is_storage(id) && deletion == Deletion::Prune => false,
             _ => consent.allows_deleting(id),
@@ -99,6 +103,8 @@ impl Consequence {
         match (self, deletion) {
             (Self::EndsAccess, Deletion::Replace) if !is_allowed => Handling::Block,
             (Self::TakesAlong(_) | Self::Orphans(_) | Self::EndsAccess, _) => Handling::Show,
+            // The new owner makes it again, or the workload goes back to an earlier manifest.
+            (Self::Deprives { .. }, Deletion::Replace | Deletion::Rollback) => Handling::Show,
             _ if is_allowed => Handling::Show,
             (_, Deletion::Prune) => Handling::Postpone,
             (Self::LocksOut(_) | Self::Occupied(_), Deletion::Destroy) => Handling::Forget,
@@ -136,6 +142,7 @@ impl fmt::Display for Consequence {
             Self::TakesAlong(id) => write!(f, "the cluster deletes {id} with it"),
             Self::Orphans(Detachment { id, .. }) => write!(f, "{id} stays, and first loses its ownerReference"),
             Self::Destroys(id) => write!(f, "the cluster would delete {id} with it"),
+            Self::Deprives { user, needed } => write!(f, "{user} still uses {needed}, which goes with it"),
             Self::Breaks(id) => write!(f, "{id} still uses it"),
             Self::MayBreak(id) => write!(f, "old pods of {id} may still use it, and pods cannot be listed"),
             Self::LocksOut(Some(claim)) => write!(f, "the data in {claim} may need its generated value"),

@@ -50,6 +50,7 @@ fn the_response_depends_on_the_consequence_the_occasion_and_the_consent() {
     let [secret, claim, other] =
         ["Secret", "PersistentVolumeClaim", "Pod"].map(|kind| ObjectId::new("", kind, "ns", "a"));
     let (used, locked) = (Consequence::Breaks(other.clone()), Consequence::LocksOut(None));
+    let deprived = Consequence::Deprives { user: other.clone(), needed: claim.clone() };
     for (consequence, id, allowed, expected) in [
         (&Consequence::TakesAlong(other.clone()), &secret, None, [Show, Show, Show, Show]),
         (&Consequence::Destroys(other.clone()), &secret, None, [Postpone, Block, Block, Block]),
@@ -57,6 +58,8 @@ fn the_response_depends_on_the_consequence_the_occasion_and_the_consent() {
         (&used, &secret, Some("Pod/a"), [Postpone, Block, Block, Block]),
         (&used, &secret, Some("Secret/a"), [Show, Show, Show, Show]),
         (&used, &claim, Some("pvc"), [Postpone, Show, Show, Show]),
+        (&deprived, &secret, None, [Postpone, Block, Show, Show]),
+        (&deprived, &secret, Some("pvc/a"), [Show, Show, Show, Show]),
         (&locked, &secret, None, [Postpone, Forget, Block, Block]),
         (&Consequence::EndsAccess, &secret, None, [Show, Show, Block, Show]),
     ] {
@@ -85,6 +88,7 @@ fn an_object_goes_along_once_all_its_owners_do() {
         (vec![secret("ours", &["x"]), widget("x", &["y"]), widget("y", &["a", "x"])], ""),
         (vec![secret("ours", &["a"]), secret("below", &["ours"])], DETACHED),
         (vec![secret("made", &["a"])], "a: the cluster deletes Secret made with it"),
+        (vec![widget("made", &["a"])], "a: the cluster deletes Widget made with it"),
         (vec![theirs], "a: the cluster would delete Secret theirs with it"),
         (vec![endpoints.clone()], "a: the cluster deletes Endpoints a with it"),
         (vec![annotated(endpoints.clone(), "keelson/keep", "true")], "a: the cluster would delete Endpoints a with it"),

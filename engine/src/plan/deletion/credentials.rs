@@ -44,6 +44,14 @@ pub(crate) fn values<'a>(id: &ObjectId, inputs: &'a Inputs) -> Values<'a> {
     Values::Safe
 }
 
+/// What is recorded of `secret`, if its new manifest lacks the key of a generated value that no other Secret is to have.
+pub(crate) fn dropped<'a>(secret: &Object, inputs: &'a Inputs) -> Option<&'a Generated> {
+    let generated = &inputs.state.entries.get(&secret.id).filter(|entry| entry.uid().is_some())?.generated;
+    let has_heir = |input: &String| inputs.resolved.objects().iter().any(|it| it.generated.keys.contains_key(input));
+    let is_dropped = |(input, key): (&String, &String)| secret.body["data"][key].is_null() && !has_heir(input);
+    (!generated.claims.is_empty() && generated.keys.iter().any(is_dropped)).then_some(generated)
+}
+
 /// Whether the stack takes values from that Secret of its own, which the files therefore cannot give again.
 pub(crate) fn is_read_back(secret: &Object, inputs: &Inputs) -> bool {
     let (id, desired) = (&secret.id, &inputs.resolved.desired);

@@ -1,6 +1,10 @@
 //! What the cluster deletes along with an object: whatever it owns, through any chain, and its companions.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use super::{Consequence, Consequences, Detachment, Scene, owners::Owners};
 use crate::{
@@ -63,6 +67,11 @@ pub(crate) fn consequences(scene: &Scene, bystanders: &[Bystander], owners: &Own
     let spared = bystanders.iter().filter(|(_, standing)| *standing == Standing::Stays);
     let collection =
         owners.collection(scene.doomed.keys().copied(), &spared.map(|(it, _)| it.object.body.uid()).collect());
+    let users = LazyCell::new(|| {
+        let manifests = scene.staying.values().flatten();
+        let needs = manifests.flat_map(|user| kinds::needs_of_pods(user).into_iter().map(|needed| (needed, &user.id)));
+        needs.collect::<HashMap<_, _>>()
+    });
     let mut found = Consequences::new();
     for (Bystander { object: Object { id, body, .. }, resource }, standing) in bystanders {
         if let Some(principal) = kinds::principal(id, body).filter(|it| scene.is_doomed(it)) {
@@ -89,9 +98,10 @@ pub(crate) fn consequences(scene: &Scene, bystanders: &[Bystander], owners: &Own
                 owners: going().map(Into::into).collect(),
             }),
             Standing::AnotherStacks => Consequence::Destroys(id.clone()),
-            Standing::Expendable if kinds::CONFIGURATION.contains(&id.group_kind()) => {
-                Consequence::TakesAlong(id.clone())
+            Standing::Expendable if let Some(user) = users.get(id) => {
+                Consequence::Deprives { user: (*user).clone(), needed: id.clone() }
             }
+            Standing::Expendable if id.group_kind() != kinds::POD => Consequence::TakesAlong(id.clone()),
             Standing::Expendable | Standing::Derived => continue,
         };
         for cause in causes.into_iter().filter_map(|uid| scene.doomed.get(uid)) {

@@ -89,7 +89,8 @@ fn unrecorded(draft: &Draft, inputs: &Inputs) -> Option<Diagnostic> {
         // Neither a hook nor a chart's `crds/` says where a stack keeps its state: both may be another's.
         let subject = inputs.resolved.subject(*index);
         let is_telling = subject.hook().is_none() && !subject.object.is_from_crds();
-        exists && is_telling && !is_adopted && inputs.entry(*index).is_none()
+        let is_known = inputs.entry(*index).is_some() || inputs.state.left_behind.contains(subject.id());
+        exists && is_telling && !is_adopted && !is_known
     });
     let mut ids = unrecorded.map(|(index, _)| &inputs.resolved[index].id).filter(|id| !id.is_namespace());
     let which = match (ids.next()?, ids.count()) {

@@ -36,7 +36,8 @@ pub(crate) fn conceal(mut plan: Plan) -> Plan {
         let blockers = blocked.iter_mut().map(|blocker| &mut blocker.reason);
         notes.iter_mut().chain(reason).chain(blockers).for_each(|text| gate.text(text));
     }
-    let Plan { scrubber, notices, errors, warnings, judgement, .. } = &mut plan;
+    let Plan { scrubber, notices, errors, warnings, judgement, resolved, .. } = &mut plan;
+    resolved.desired.parameters.withhold(|text| scrubber.is_surely_in(text));
     judgement.violations.iter_mut().for_each(|it| scrubber.clean_own(it.id.as_ref(), &mut it.message));
     notices.iter_mut().for_each(|notice| scrubber.clean_own(Some(&notice.id), &mut notice.text));
     scrubber.clean_diagnostics(errors.iter_mut().chain(warnings));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Compiler;
 use crate::{
     kinds,
-    manifest::{Diagnostic, Diagnostics, Generated, Object, ObjectId, SecretKey},
+    manifest::{Diagnostic, Diagnostics, Generated, LeftValue, Object, ObjectId},
     stack::{
         Desired, Facts, MissingSecrets, Search,
         expr::taint::{self, Taint},
@@ -146,7 +146,7 @@ fn stored_or_moved(
     let listed = recorded.objects.iter().filter_map(|(id, it)| Some((id, it.generated.get(input)?.as_str())));
     // In another namespace the stack meets other data, which is not to share a password with this.
     let is_near =
-        |left: &&SecretKey| holders.iter().any(|(id, _)| namespace_of(id, desired, facts) == left.secret.namespace);
+        |left: &&LeftValue| holders.iter().any(|(id, _)| namespace_of(id, desired, facts) == left.secret.namespace);
     let left = recorded.left_values.get(input).filter(is_near).map(|left| (&left.secret, left.key.as_str()));
     stored(facts, &Vec::from_iter(listed.chain(left)), desired)
 }
