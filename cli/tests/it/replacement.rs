@@ -185,7 +185,9 @@ fn what_the_old_object_holds_does_not_count_against_the_new_one() {
         &service("clusterIP: 127.96.0.78, ports: [{name: a, port: 80}, {name: b, port: 81}]"),
         &frozen("b"),
     ]);
-    assert_snapshot!(sandbox.shown("plan --allow-replace", 1), @r#"
+    // Older servers quote a list as Go writes it.
+    let shown = sandbox.shown("plan --allow-replace", 1).replace(r#"[]string{"127.96.0.78"}"#, r#"["127.96.0.78"]"#);
+    assert_snapshot!(shown, @r#"
     Plan: 1 unchanged, 1 in error.
     warning: Service $NAME/web: it cannot be replaced either: services "web" is forbidden: exceeded quota: full, requested: services=1,services.nodeports=2, used: services=1,services.nodeports=1, limited: services=1,services.nodeports=1
     error: app.yaml:2: Service $NAME/web: Service "web" is invalid: spec.clusterIPs[0]: Invalid value: ["127.96.0.78"]: may not change once set
@@ -307,9 +309,13 @@ fn a_webhook_against_updates_is_quoted_beside_the_replacement() {
 fn dropping_a_stored_version_is_an_error_that_says_what_to_do() {
     let sandbox = Sandbox::in_namespace();
     edit(&sandbox, &[WIDGET_CRD.replace("name: v1,", "name: <v2|v1>,")]);
-    assert_snapshot!(sandbox.shown("apply --yes --allow-replace --allow-delete CustomResourceDefinition", 1), @r#"
+    let shown = sandbox.shown("apply --yes --allow-replace --allow-delete CustomResourceDefinition", 1);
+    // Older servers say it more briefly.
+    let reason = "missing from spec.versions; v2 was previously a storage version, and must remain in spec.versions until a \
+        storage migration ensures no data remains persisted in v2 and removes v2 from status.storedVersions";
+    assert_snapshot!(shown.replace(reason, "must appear in spec.versions"), @r#"
     Plan: 1 in error.
-    error: app.yaml:2: CustomResourceDefinition widgets.$NAME.test: CustomResourceDefinition.apiextensions.k8s.io "widgets.$NAME.test" is invalid: status.storedVersions[0]: Invalid value: "v2": missing from spec.versions; v2 was previously a storage version, and must remain in spec.versions until a storage migration ensures no data remains persisted in v2 and removes v2 from status.storedVersions
+    error: app.yaml:2: CustomResourceDefinition widgets.$NAME.test: CustomResourceDefinition.apiextensions.k8s.io "widgets.$NAME.test" is invalid: status.storedVersions[0]: Invalid value: "v2": must appear in spec.versions
       help: keep that version in spec.versions; to drop it, first rewrite the objects in another storage version and remove it from status.storedVersions
     hint: nothing was written
     "#);

@@ -80,7 +80,7 @@ struct Labels {
 
 impl Head {
     /// The value of the stack label; empty without one.
-    pub(super) fn stack(&self) -> &str {
+    pub(crate) fn stack(&self) -> &str {
         self.labels.as_ref().and_then(|labels| labels.stack.as_deref()).unwrap_or_default()
     }
 }

@@ -73,6 +73,9 @@ fn variables_are_substituted_and_images_come_from_the_bundle() {
 #[cfg_attr(not(has_corpus), ignore = "the corpus is absent; set KEELSON_CORPUS")]
 fn lives_its_life() {
     let sandbox = Sandbox::on(&TestCluster::fresh_without_webhooks());
+    if sandbox.cluster().lacks("`selectableFields` in cert-manager's CRDs", 30) {
+        return;
+    }
     leaves_a_managed_cluster_alone(&sandbox);
     names_what_is_missing_or_unsuitable(&sandbox);
     finishes_a_half_finished_install(&sandbox);

@@ -51,7 +51,8 @@ fn repeated_list_items_that_helm_3_installs_are_applied_with_their_meaning() {
         assert_eq!(pod["containers"][0]["env"], json!([{"name": "A", "value": "2"}]));
         assert_eq!(pod["containers"][0]["ports"], json!([{"containerPort": 80, "name": "web", "protocol": "TCP"}]));
         assert_eq!(pod["hostAliases"], json!([{"ip": "192.0.2.1", "hostnames": ["a", "b"]}]));
-        assert_eq!(pod["imagePullSecrets"], json!([{"name": "a"}, {}]));
+        let is_old = release.cluster().is_older_than(30);
+        assert_eq!(pod["imagePullSecrets"], if is_old { json!([{"name": "a"}]) } else { json!([{"name": "a"}, {}]) });
     });
 }
 

@@ -105,11 +105,14 @@ impl TestCluster {
         self.api().get("/version").unwrap()["gitVersion"].as_str().unwrap().into()
     }
 
+    pub fn is_older_than(&self, minor: u32) -> bool {
+        self.version().split('.').nth(1).unwrap().parse::<u32>().unwrap() < minor
+    }
+
     /// Whether the server is older than `1.{since}`. If so, it says that the test is skipped, past the capture of output.
     #[must_use]
     pub fn lacks(&self, feature: &str, since: u32) -> bool {
-        let version = self.version();
-        let is_older = version.split('.').nth(1).unwrap().parse::<u32>().unwrap() < since;
+        let (version, is_older) = (self.version(), self.is_older_than(since));
         if is_older {
             let test = thread::current().name().unwrap_or_default().to_owned();
             let line = format!("SKIPPED in {test}: {feature} needs Kubernetes 1.{since}, not {version}\n");

@@ -54,8 +54,9 @@ fn a_version_1_plan_opens_whole() {
 
 #[test]
 fn a_state_with_the_optional_fields_is_written_back_the_same() {
-    let bytes = stored("state-v1-charts.json");
-    assert_same(&bytes, &State::decode(&bytes, "state").unwrap().encode());
+    for bytes in ["state-v1-charts.json", "state-v1-left.json"].map(stored) {
+        assert_same(&bytes, &State::decode(&bytes, "state").unwrap().encode());
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ use super::{
     draws::{self, Names},
     files::{Edit, Files, Part},
     helm::{Call, Helm, objects_of},
+    lenient,
     lookups::{LookupLog, Lookups, View},
     notes::Notes,
     templates,
@@ -317,6 +318,9 @@ impl Renderer<'_> {
         }
         if !diagnostics.errors.is_empty() {
             return Err(diagnostics);
+        }
+        if let Access::Capabilities(cluster) | Access::Full(cluster, _) = self.access {
+            lenient::drop_nameless(&mut objects, &cluster.version);
         }
         // Helm leaves it to the client to put a release's objects into its namespace.
         for object in objects.iter_mut().filter(|it| it.id.namespace.is_empty()) {

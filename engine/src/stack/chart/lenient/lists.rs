@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
+    expression::satisfies,
     kinds::{self, Repeated},
     manifest::{Diagnostic, Diagnostics, Json, Object},
 };
@@ -26,6 +27,20 @@ pub(super) fn mend(objects: &mut [Object], diagnostics: &mut Diagnostics) {
             let help =
                 "the chart's probes and Services get the port's number; give it to whatever else uses the second name";
             diagnostics.warn(Diagnostic::at(&workload.origin, message).help(help));
+        }
+    }
+}
+
+/// Before 1.30 a server takes a pull secret without a name, and then refuses every apply to that object. It means nothing.
+pub(in crate::stack::chart) fn drop_nameless(objects: &mut [Object], kubernetes: &str) {
+    if satisfies(kubernetes, "<1.30") != Ok(true) {
+        return;
+    }
+    for object in objects {
+        let patterns = kinds::keyed_lists(&object.id);
+        for pattern in patterns.iter().filter(|it| it.rsplit('.').next().is_some_and(kinds::may_be_nameless)) {
+            let lists = at(&mut object.body, pattern).into_iter().filter_map(Value::as_array_mut);
+            lists.for_each(|items| items.retain(|item| !item.text("name").is_empty()));
         }
     }
 }

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 pub(super) use fields::KnownFields;
+pub(super) use lists::drop_nameless;
 
 use super::files::Part;
 use crate::{

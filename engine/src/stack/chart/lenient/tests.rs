@@ -27,6 +27,18 @@ fn an_overridden_variable_stays_only_for_those_that_use_it() {
 }
 
 #[test]
+fn a_pull_secret_without_a_name_is_dropped_only_for_a_server_that_would_trip_over_it() {
+    for (kubernetes, expected) in
+        [("v1.29.4-eks-1", json!([{"name": "a"}])), ("v1.30.3", json!([{"name": ""}, {"name": "a"}]))]
+    {
+        let text = pod("").replace("containers", "imagePullSecrets: [{name: ''}, {name: a}], containers");
+        let mut objects = read("chart/templates/a.yaml", text.as_bytes(), &mut Diagnostics::default());
+        drop_nameless(&mut objects, kubernetes);
+        assert_eq!(objects[0].body["spec"]["imagePullSecrets"], expected);
+    }
+}
+
+#[test]
 fn what_used_a_ports_second_name_gets_its_number() {
     let container = "{ports: [{name: web, containerPort: 80}, {name: stats, containerPort: 80, protocol: TCP}],
       readinessProbe: {httpGet: {port: stats}}}";
