@@ -111,6 +111,10 @@ impl<'a> Builder<'a> {
         self.diagnostics.error(self.diagnostic(line, message).help(help));
     }
 
+    pub(super) fn warn(&mut self, warning: Diagnostic) {
+        self.diagnostics.warn(warning);
+    }
+
     pub(super) fn abandon(&mut self, error: Fatal) {
         self.draft = PartialDocument::default();
         self.diagnostics.error(error);
@@ -162,6 +166,10 @@ impl<'a> Builder<'a> {
         self.check_depth(depth(&value), line)?;
         self.locate(line);
         self.complete(value, NodeStart { line, anchor: None })
+    }
+
+    pub(super) fn expects_value_of_key(&self) -> bool {
+        matches!(self.draft.open.last(), Some((Collection::Map { pending: Some(_), .. }, _)))
     }
 
     fn expects_key(&self) -> bool {

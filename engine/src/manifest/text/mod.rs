@@ -5,6 +5,7 @@ mod edit;
 mod encoding;
 mod json;
 mod lines;
+mod pasted;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -90,6 +91,13 @@ fn parse_with(
 struct Section<'a> {
     text: &'a str,
     lines_before: usize,
+}
+
+impl<'a> Section<'a> {
+    /// The first is 1.
+    fn line(self, number: usize) -> &'a str {
+        self.text.lines().nth(number.saturating_sub(1)).unwrap_or_default()
+    }
 }
 
 fn sections(text: &str) -> Vec<Section<'_>> {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::*;
 use crate::manifest::limits::MAX_DEPTH;
-use crate::manifest::{FieldPath, Segment};
+use crate::manifest::{Diagnostic, FieldPath, Segment};
 
 fn values(text: impl AsRef<[u8]>) -> Vec<Value> {
     let mut diagnostics = Diagnostics::default();
@@ -229,14 +229,17 @@ fn a_no_break_space_is_named_where_yaml_needs_a_plain_one_and_is_text_elsewhere(
     let read = |text: &str| {
         let mut diagnostics = Diagnostics::default();
         let documents = parse_documents("a.yaml", text.replace('~', "\u{a0}").as_bytes(), &mut diagnostics);
-        (documents, diagnostics.errors)
+        let count = |all: &[Diagnostic]| all.iter().filter(|it| it.help.as_deref() == Some(pasted::HELP)).count();
+        (documents, [count(&diagnostics.errors), count(&diagnostics.warnings)])
     };
-    for text in ["a:~1\nb: 2", "a: 1\nb:~2\nc: 3", "a:\n  b:~1", "a:\n  b: 1\n~~c: 2", "a:\n- b:~1", "a:\n  -~b"] {
-        let helps = Vec::from_iter(read(text).1.into_iter().map(|error| error.help.unwrap_or_default()));
-        assert!(matches!(&helps[..], [help] if help.contains("no-break space")), "{text}: {helps:?}");
+    for text in ["a:~1\nb: 2", "a: 1\nb:~2\nc: 3", "a:\n  b:~1", "a:\n  -~b"] {
+        assert_eq!(read(text).1[0], 1, "{text}");
     }
-    let (documents, errors) = read("a: 10~EUR\nb: |\n  ~c:~d\ne:\n- 'f:~g'");
-    assert!(errors.is_empty());
+    for text in ["a:\n  b: 1\n~~c: ~2", "a:\n- b:~1"] {
+        assert_eq!(read(text).1, [0, 1], "{text}");
+    }
+    let (documents, counts) = read("a: 10~EUR\nb: |\n  ~c:~d\ne:\n- 'f:~g'");
+    assert_eq!(counts, [0, 0]);
     assert_eq!(
         documents[0].value,
         serde_json::json!({"a": "10\u{a0}EUR", "b": "\u{a0}c:\u{a0}d\n", "e": ["f:\u{a0}g"]})

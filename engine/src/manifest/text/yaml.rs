@@ -8,15 +8,12 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use super::{
     Section,
     builder::{Builder, DroppedText, Fatal, NodeStart},
+    pasted::{self, NO_BREAK_SPACE},
     scalar::Scalar,
 };
 
 /// Limits how often a section is repaired, since each repair parses it again.
 const MAX_REPAIRS: usize = 100;
-
-const NO_BREAK_SPACE: char = '\u{a0}';
-const PASTED_SPACE_HELP: &str =
-    "replace the no-break space (U+00A0), which comes with text copied from a web page, with a plain one";
 
 pub(super) fn read(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
     let checkpoint = builder.checkpoint();
@@ -65,13 +62,6 @@ fn repair(text: &str, error: &ScanError) -> Option<(Range<usize>, &'static str)>
     }
 }
 
-/// Whether that line has a no-break space in its indentation or after its key. To YAML, that is part of a word.
-fn has_pasted_space(section: Section, line: usize) -> bool {
-    let text = section.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim_start_matches([' ', '-']);
-    let after_key = text.split_once(':').filter(|(key, _)| !key.contains(' ')).map_or("", |(_, rest)| rest);
-    text.starts_with(NO_BREAK_SPACE) || after_key.starts_with(NO_BREAK_SPACE)
-}
-
 fn feed(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
     let may_be_pasted = builder.losses == DroppedText::Refused && section.text.contains(NO_BREAK_SPACE);
     for event in parser(section.text) {
@@ -81,9 +71,8 @@ fn feed(section: Section, builder: &mut Builder) -> Result<(), Fatal> {
         match event {
             Event::Scalar { value, anchor_id, tag: Some(tag), .. } => tagged(&value, &tag, place(anchor_id), builder)?,
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, anchor_id, .. } => {
-                if may_be_pasted && value.contains(NO_BREAK_SPACE) && has_pasted_space(section, span.start.line()) {
-                    let error = builder.diagnostic(line, "a space in this line is read as part of a word");
-                    return Err(error.help(PASTED_SPACE_HELP));
+                if may_be_pasted && let Some(before) = span.start.byte_offset().and_then(|at| section.text.get(..at)) {
+                    pasted::check(&value, before, line, builder)?;
                 }
                 builder.scalar(Scalar::plain(&value), &value, place(anchor_id))?;
             }
@@ -210,14 +199,14 @@ fn syntax_error(error: &ScanError, section: Section, builder: &Builder) -> Fatal
         ErrorKind::UnclosedFlowCollection { .. } => "unclosed bracket".into(),
         kind => kind.to_string(),
     };
-    let source = section.text.lines().nth(marker.line().saturating_sub(1)).unwrap_or_default();
+    let source = section.line(marker.line());
     let help = match error.kind() {
         ErrorKind::UnknownAnchor => {
             Some("quote a value that starts with `*`; an alias needs an anchor earlier in the same document")
         }
         // The parser may notice it only in the next line.
-        _ if (0..2).any(|back| has_pasted_space(section, marker.line().saturating_sub(back))) => {
-            Some(PASTED_SPACE_HELP)
+        _ if [source, section.line(marker.line().saturating_sub(1))].into_iter().any(pasted::has_one_for_a_space) => {
+            Some(pasted::HELP)
         }
         _ if source.trim_start_matches(' ').starts_with('\t') => Some("indent with spaces"),
         _ if source.contains("${") => Some("quote a value that holds `${ }`"),

@@ -80,11 +80,12 @@ fn an_object_goes_along_once_all_its_owners_do() {
     let inputs = inputs(&[manifest("v1", "Secret", "ours")]);
     let doomed = [ObjectId::new("", "Service", "ns", "a")];
     const DETACHED: &str = "a: Secret ours stays, and first loses its ownerReference";
+    let chain = format!("{DETACHED}; a: the cluster deletes Widget x with it; a: the cluster deletes Widget y with it");
     for (objects, expected) in [
         (vec![secret("ours", &["a"])], DETACHED),
         (vec![secret("ours", &["a", "gone"])], DETACHED),
         (vec![secret("ours", &["a", "alive"])], ""),
-        (vec![secret("ours", &["x"]), widget("x", &["y"]), widget("y", &["a"])], DETACHED),
+        (vec![secret("ours", &["x"]), widget("x", &["y"]), widget("y", &["a"])], &chain),
         (vec![secret("ours", &["x"]), widget("x", &["y"]), widget("y", &["a", "x"])], ""),
         (vec![secret("ours", &["a"]), secret("below", &["ours"])], DETACHED),
         (vec![secret("made", &["a"])], "a: the cluster deletes Secret made with it"),
