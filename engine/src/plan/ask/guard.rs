@@ -95,7 +95,8 @@ impl<'a> Guard<'a> {
             match listing {
                 Ok(listing) => objects.extend(listing.items),
                 // Its CRD has gone since discovery, and its objects with it.
-                Err(failure) if failure.is_unserved() => {}
+                Err(failure)
+                    if failure.is_unserved() && self.discovery.versions(&kind.group, &kind.kind).contains(kind) => {}
                 Err(Failure::Refused(_)) => losses.unlisted.push(kind.plural.clone()),
                 Err(failure) => return Err(failure),
             }

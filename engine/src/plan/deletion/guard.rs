@@ -10,6 +10,7 @@ use crate::{
     kinds::{self, Scope},
     manifest::{Json, ObjectId},
     plan::Consent,
+    stack::Definition,
 };
 
 /// What has to be read in order to judge a deletion.
@@ -52,9 +53,12 @@ pub(crate) fn inquiry(
         let versions = discovery.versions(group, kind);
         // Where names clash, the kind is another CRD's.
         let kind = versions.iter().find(|kind| kind.plural == crd.text("spec.names.plural"));
-        let hides_objects = kind.is_none() && crd.items("status.conditions").iter().any(is_established);
-        let unlisted = hides_objects.then(|| format!("{} (no version is served)", id.name));
-        (kind.into_iter().cloned().collect(), String::new(), Vec::from_iter(unlisted))
+        let is_established = crd.items("status.conditions").iter().any(is_established);
+        // Discovery may be older than a CRD that a killed run has only just created.
+        let declared = || Definition::of(&crd, false).resources().next().filter(|_| is_established).map(Arc::new);
+        let kind = kind.cloned().or_else(declared);
+        let unlisted = (kind.is_none() && is_established).then(|| format!("{} (no version is served)", id.name));
+        (Vec::from_iter(kind), String::new(), Vec::from_iter(unlisted))
     } else {
         return Ok(Inquiry::OwnedStorage);
     };

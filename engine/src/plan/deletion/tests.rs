@@ -113,6 +113,18 @@ fn the_guard_reads_only_what_the_deletion_could_take_along() {
 }
 
 #[test]
+fn a_crd_that_is_newer_than_discovery_is_listed_by_a_version_that_it_serves() {
+    let crd = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
+    let versions = json!([{"name": "v1", "served": false}, {"name": "v2", "served": true}]);
+    let spec = json!({"group": "example.com", "names": {"kind": "Widget", "plural": "widgets"}, "versions": versions});
+    let crd = with(with(crd, "spec", spec), "status.conditions", json!([{"type": "Established", "status": "True"}]));
+    let asked = inquiry(&listed(&crd), &allowing(&[]), &Discovery::default(), &HashSet::new()).unwrap();
+    let Inquiry::Contents { kinds, unlisted, .. } = asked else { panic!("{asked:?}") };
+    assert_eq!(Vec::from_iter(kinds.iter().map(|it| it.api_version())), ["example.com/v2"]);
+    assert_eq!(unlisted, [""; 0]);
+}
+
+#[test]
 fn storage_is_a_loss_even_if_it_is_ours() {
     let ours = HashSet::from(["u1".to_owned()]);
     let claim = manifest("v1", "PersistentVolumeClaim", "data");
